@@ -1,0 +1,1 @@
+"""The `atia` command, which composes the other packages."""

@@ -1,0 +1,1 @@
+"""Records, geometry, recordings and privacy rules that every Atia package shares."""

@@ -1,0 +1,53 @@
+"""Boxes in an image, and how they overlap."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from atia_core.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Boxes:
+    """One image's boxes as parallel arrays, in pixels of the image as recorded."""
+
+    xyxy: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    names: Floats = field(default_factory=lambda: np.empty(0, dtype=object))
+    """Class names in lower case, as their source calls them."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        return type(self)(self.xyxy[rows], self.scores[rows], self.names[rows])
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            np.concatenate([self.xyxy, other.xyxy]),
+            np.concatenate([self.scores, other.scores]),
+            np.concatenate([self.names, other.names]),
+        )
+
+
+def area(xyxy: Floats) -> Floats:
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    """The area that each box of `a` shares with each box of `b`."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    np.maximum(sides, 0, out=sides)
+    return sides[..., 0] * sides[..., 1]
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of each box of `a` with each box of `b`."""
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a)[:, None] + area(b) - shared, 1e-9)
+
+
+def inside(a: Floats, b: Floats) -> Floats:
+    """The share of each box of `a` that lies inside each box of `b`."""
+    return intersection(a, b) / np.maximum(area(a), 1e-9)[:, None]

@@ -1,0 +1,41 @@
+"""An image that is decoded or compressed only when somebody asks."""
+
+import cv2
+import numpy as np
+
+from atia_core.arrays import Pixels
+from atia_core.errors import InputError
+
+JPEG_QUALITY = 92  # Artefacts at this quality are far below what training augmentation adds.
+
+
+class Picture:
+    """Holds pixels, JPEG bytes or both. A camera's own JPEG is stored as it came."""
+
+    __slots__ = ("_jpeg", "_pixels")
+
+    def __init__(self, *, pixels: Pixels | None = None, jpeg: bytes | None = None) -> None:
+        self._pixels = pixels
+        self._jpeg = jpeg
+
+    def pixels(self) -> Pixels:
+        """The image, which callers must not draw on. Decoded pixels are not kept."""
+        if self._pixels is not None:
+            return self._pixels
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        pixels = cv2.imdecode(np.frombuffer(self.jpeg(), np.uint8), flags)
+        if pixels is None:
+            raise InputError("a JPEG image is corrupt")
+        return pixels
+
+    def jpeg(self) -> bytes:
+        if self._jpeg is None:
+            assert self._pixels is not None
+            self._jpeg = cv2.imencode(".jpg", self._pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
+                1
+            ].tobytes()
+        return self._jpeg
+
+    def compressed(self) -> "Picture":
+        """The same picture without its pixels, for waiting in memory."""
+        return Picture(jpeg=self.jpeg())

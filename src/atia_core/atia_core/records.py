@@ -1,0 +1,83 @@
+"""What goes into the engine, and what comes out."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from atia_core.arrays import Floats
+from atia_core.boxes import Boxes
+from atia_core.lens import Lens
+from atia_core.picture import Picture
+
+Point = tuple[float, float, float]
+
+
+class Range(NamedTuple):
+    """One reading of the distance from an anchor to a device."""
+
+    stamp_ns: int
+    anchor: str
+    device: str
+    range_m: float
+    anchor_xyz: Point
+    """Where the anchor was in the world at `stamp_ns`."""
+    rssi_dbm: float | None = None
+    std_m: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One exposure of one camera."""
+
+    recording: str
+    """A digest of the recording's content."""
+    camera: str
+    index: int
+    """Counts this camera's frames in the recording, from 0."""
+    stamp_ns: int
+    t_s: float
+    """Seconds since this camera's first frame in the recording."""
+    lens: Lens
+    world_from_camera: Floats
+    """4 x 4: the optical frame in a world whose z is up."""
+    height_m: float | None
+    """The camera above the ground under it, where that is known."""
+    picture: Picture | None = None
+    detections: Boxes | None = None
+    """From an outside detector. Empty where it saw nothing; None where it did not look."""
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """One object in one frame."""
+
+    class_name: str
+    xyxy: tuple[float, float, float, float]
+    """Pixels in the image as recorded, clipped to it."""
+    use: Literal["train", "ignore"]
+    confidence: float
+    """The chance that the box and its class are right."""
+    track: int
+    """Unique within the recording."""
+    xyz: Point
+    """The ground under the object's centre, in the world."""
+    depth_m: float
+    """From the camera to the object's centre, along the optical axis."""
+    speed_mps: float
+    devices: tuple[str, ...] = ()
+    """The devices that it carries, the surest first."""
+    device_confidence: float = 0.0
+    """The chance that it does carry the first device."""
+    filled: bool = False
+    """The proposer missed it in this frame, and the box comes from its track."""
+
+
+@dataclass(frozen=True, slots=True)
+class FinalFrame:
+    """A frame whose labels will not change. It holds no hardware address."""
+
+    frame: Frame
+    labels: tuple[Label, ...]
+    ranges: tuple[Range, ...]
+    """The usable readings since the frame before, as measured."""
+    unplaced: tuple[str, ...]
+    """Devices heard lately that are on no label of this frame."""

@@ -1,0 +1,1 @@
+"""Frames and ranges in, labels out: proposers, tracking and association."""

@@ -1,0 +1,25 @@
+"""What the engine asks of a source of candidate boxes."""
+
+from abc import ABC, abstractmethod
+
+from atia_core.arrays import Floats
+from atia_core.boxes import Boxes
+from atia_core.records import Frame
+
+
+class Proposer(ABC):
+    """Proposes boxes for one camera, generously: the engine sorts out the low scores."""
+
+    lead_s: float = 0.0
+    """How much of the input's start it would like to `preview` before its first proposal."""
+
+    @abstractmethod
+    def propose(self, frame: Frame) -> Boxes:
+        """Called once for each frame, in order, the previewed ones included."""
+
+    def preview(self, frame: Frame) -> None:  # noqa: B027
+        """See a frame ahead of time. A short lag or a short input cuts the preview short."""
+
+    def look_again(self, frame: Frame, expected_xyxy: Floats) -> Boxes:
+        """Search an earlier frame closely, around boxes where the radio expects a carrier."""
+        return Boxes()
