@@ -1,0 +1,1 @@
+"""Running a trained detector. Only `yolo` and `hub` import torch."""

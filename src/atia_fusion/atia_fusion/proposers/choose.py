@@ -1,0 +1,60 @@
+"""Picks the proposer that the settings ask for, or that suits the input."""
+
+from collections.abc import Callable
+from functools import partial
+
+from atia_core.detectors.loading import library_of, load_detector
+from atia_core.errors import InputError
+from atia_core.registry import Registry
+from atia_fusion.proposers.base import Proposer
+from atia_fusion.proposers.model import ModelProposer
+from atia_fusion.proposers.stored import StoredProposer
+from atia_fusion.settings import FusionSettings
+
+DEFAULT_MODELS = {"ultralytics": "yolo26n.pt", "hub": "facebook/detr-resnet-50"}
+
+
+def choose_proposer(
+    settings: FusionSettings,
+    registry: Registry,
+    *,
+    has_pictures: bool,
+    has_detections: bool,
+    fixed_camera: bool,
+) -> Callable[[], Proposer]:
+    """A maker of proposers, to call once for each camera. They share one loaded model."""
+    kind: str = settings.proposer
+    if kind == "auto":
+        if settings.model:
+            kind = library_of(settings.model)
+        else:
+            kind = "stored" if has_detections else "motion" if fixed_camera else "ultralytics"
+    if settings.model and kind not in DEFAULT_MODELS:
+        raise InputError(f"the {kind} proposer runs no model: drop either --proposer or --model")
+
+    if kind == "radio":
+        from atia_fusion.proposers.radio import RadioProposer
+
+        return partial(RadioProposer, registry)
+    if kind == "stored":
+        if not has_detections:
+            raise InputError(
+                "the stored proposer needs detections, and the recording has none: "
+                "add detections.csv or a vision_msgs/Detection2DArray topic, or drop --proposer"
+            )
+        return StoredProposer
+    if not has_pictures:
+        raise InputError(
+            f"the {kind} proposer needs images, and the recording has none: add a video or an image topic, "
+            f"or use --proposer {'stored' if has_detections else 'radio'} without --model"
+        )
+    if kind == "motion":
+        if not fixed_camera:
+            raise InputError(
+                "the motion proposer needs a fixed camera, and this one moves: "
+                f"run a detector instead, with --model {DEFAULT_MODELS['ultralytics']}"
+            )
+        from atia_fusion.proposers.motion import MotionProposer
+
+        return partial(MotionProposer, registry)
+    return partial(ModelProposer, load_detector(kind, settings.model or DEFAULT_MODELS[kind]))
