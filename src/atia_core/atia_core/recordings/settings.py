@@ -1,0 +1,32 @@
+"""How a recording is read. Every default is to find out from the recording."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from atia_core.settings import Settings
+
+
+class RecordingSettings(Settings):
+    image_topic: str | None = None
+    """The camera's topic, raw or compressed. Needed where a bag has several cameras."""
+    camera_info_topic: str | None = None
+    """The camera's calibration. By default, the one beside the image topic."""
+    range_topics: tuple[str, ...] = ()
+    """The radios' topics. By default, all of type atia_msgs/Range."""
+    detections_topic: str | None = None
+    """An outside detector's vision_msgs/Detection2DArray, or `none` to leave a bag's detections unused."""
+    class_names: dict[int, str] = Field(default_factory=dict)
+    """Names for the classes that an outside detector gives as numbers, such as `{0: person, 2: car}`."""
+    rectified: bool | None = None
+    """Whether the images are already undistorted. By default, they are if their topic has `rect` in it."""
+    camera_axes: Literal["optical", "body"] | None = None
+    """The axes of the camera's frame. By default optical, and a pose that suggests otherwise is refused."""
+    world_frame: str | None = None
+    """The z-up TF frame to track in. By default `odom`, or else the root above the camera."""
+    ground_frame: str | None = None
+    """A TF frame on the ground, which gives the camera's height. By default `ground` or `base_footprint`."""
+    range_clock_offset_s: float = 0.0
+    """Added to every range's time, where the radios' clock differs from the camera's."""
+    max_pose_gap_s: float = Field(2.0, gt=0)
+    """A moving camera's frames are skipped where its poses lie further apart than this."""

@@ -1,0 +1,154 @@
+"""CSV files as loggers write them and spreadsheets save them, read one row at a time."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from atia_core.errors import InputError
+
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_LINES = 50
+_NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
+_GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 \xa0\u202f])\d{3}((?P=group)\d{3})*([.,]\d+)?")
+
+
+class Row:
+    """One line of a table. Each accessor raises an InputError that names the line and the column."""
+
+    __slots__ = ("_cells", "_table", "line")
+
+    def __init__(self, table: "_Table", line: int, cells: list[str]) -> None:
+        self._table = table
+        self._cells = cells
+        self.line = line
+
+    def text(self, column: str) -> str:
+        cell = self._cell(column)
+        if not cell:
+            raise self.error(f"`{column}` is empty; fill it in, or delete the line")
+        return cell
+
+    def optional_number(self, column: str) -> float | None:
+        """None for an empty cell, or for a column that the file does not have."""
+        cell = self._cell(column)
+        if cell.lower() in _NO_VALUE:
+            return None
+        try:
+            return self._table.parse_number(cell)
+        except ValueError as error:
+            raise self.error(f"`{column}` is {cell!r}, {error}") from None
+
+    def number(self, column: str) -> float:
+        value = self.optional_number(column)
+        if value is None or not math.isfinite(value):
+            raise self.error(f"`{column}` is {self._cell(column)!r}, but must be a number")
+        return value
+
+    def integer(self, column: str) -> int:
+        value = self.number(column)
+        if not value.is_integer():
+            raise self.error(f"`{column}` is {self._cell(column)!r}, but must be a whole number")
+        return int(value)
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self._table.path}, line {self.line}: {cause}")
+
+    def _cell(self, column: str) -> str:
+        if len(self._cells) > self._table.width and any(map(str.strip, self._cells[self._table.width :])):
+            raise self.error(
+                f"{len(self._cells)} cells under a header of {self._table.width}; "
+                "write decimals with a point, and put text that holds the separator in quotes"
+            )
+        position = self._table.positions.get(column)
+        return "" if position is None or position >= len(self._cells) else self._cells[position].strip()
+
+
+def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> Iterator[Row]:
+    """The rows of a table that has at least `columns`, in any order, under any title lines.
+
+    With `header=False`, `columns` names the leading columns of a file that has no header, such as MOT's.
+    """
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            table = _find_header(path, file, columns) if header else _without_header(path, file, columns)
+            file.seek(0)
+            lines = csv.reader(islice(file, table.header_line, None), table.dialect)
+            for cells in lines:
+                # A header that comes again is the seam between two logs.
+                if "".join(cells).strip() and not cells[0].startswith("# ") and cells != table.header:
+                    yield Row(table, table.header_line + lines.line_num, cells)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as `CSV UTF-8`") from None
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV table ({error}); look for a quote that is not closed") from None
+
+
+class _Table:
+    """What the rows of one file have in common."""
+
+    def __init__(self, path: Path, delimiter: str, header: list[str], header_line: int) -> None:
+        self.path = path
+        self.dialect = _dialect(delimiter)
+        self.header = header
+        self.header_line = header_line
+        self.width = len(header) if header_line else 1 << 16
+        self.positions = {_column_name(cell): position for position, cell in enumerate(header)}
+        self._decimal_mark = ""
+
+    def parse_number(self, cell: str) -> float:
+        """A file keeps to one decimal mark, which is what tells 1,234 the decimal from 1,234 the integer."""
+        cell = cell.replace("\u2212", "-")
+        if grouped := _GROUPED.fullmatch(cell):
+            group = grouped["group"]
+            if group not in ".," or cell.count(group) > 1 or ("." in cell and "," in cell):
+                cell = cell.replace(group, "")
+        try:
+            value = float(cell.replace(",", "."))
+        except ValueError:
+            raise ValueError("but must be a plain number, with no unit") from None
+        if mark := "," if "," in cell else "." if "." in cell else "":
+            self._decimal_mark = self._decimal_mark or mark
+            if mark != self._decimal_mark:
+                raise ValueError(
+                    f"but earlier numbers have {self._decimal_mark!r} as their decimal mark; "
+                    "keep to one, and save numbers without a thousands separator"
+                )
+        return value
+
+
+def _dialect(delimiter: str) -> type[csv.Dialect]:
+    return type("Dialect", (csv.excel,), {"delimiter": delimiter, "skipinitialspace": True, "strict": False})
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("# ").lower())
+
+
+def _find_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
+    """The header is the first line that holds every column, and it shows the delimiter."""
+    missing = list(columns)
+    for number, line in enumerate(islice(file, _MOST_TITLE_LINES), start=1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], _dialect(delimiter)), [])
+            names = [_column_name(cell) for cell in cells]
+            absent = [column for column in columns if column not in names]
+            if absent:
+                missing = min(missing, absent, key=len)
+            elif twice := [column for column in columns if names.count(column) > 1]:
+                raise InputError(f"{path}, line {number}: two columns are named `{twice[0]}`; keep one")
+            else:
+                return _Table(path, delimiter, cells, number)
+    raise InputError(f"{path}: no column {', '.join(missing)}; the header must name {','.join(columns)}")
+
+
+def _without_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
+    line = next((line for line in file if line.strip()), "")
+    # The comma comes last, since it is a decimal mark wherever something else separates the cells.
+    delimiter = next((mark for mark in ";\t|, " if mark in line.strip()), ",")
+    return _Table(path, delimiter, list(columns), header_line=0)

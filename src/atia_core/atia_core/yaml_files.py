@@ -1,0 +1,93 @@
+"""YAML files that people type, read into validated settings."""
+
+from collections.abc import Hashable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from atia_core.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves every scalar as the text that was typed, for the model to convert.
+
+    YAML 1.1 would guess: 12:34:56:12:34:56 becomes a base-60 integer, `no` false and 007 seven.
+    """
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"`{key.value}` is given twice; keep one", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_yaml(path: Path, model: type[Model]) -> Model:
+    """An empty file, or a section whose lines are all commented out, gives the defaults."""
+    try:
+        content = yaml.load(path.read_bytes(), _TextLoader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{path}{line}: {error.problem}{hint}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    content = {} if content is None else content
+    try:
+        return _validate(content, model)
+    except ValidationError as error:
+        causes = (f"{path}: {_explain(detail, model)}" for detail in error.errors())
+        raise InputError("\n".join(causes)) from None
+
+
+def _validate(content: Any, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        for detail in error.errors():
+            if detail["input"] is None and detail["type"] in ("model_type", "dict_type"):
+                section = content
+                for key in detail["loc"][:-1]:
+                    section = section[key]
+                section[detail["loc"][-1]] = {}
+        return model.model_validate(content)
+
+
+def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    key = ".".join(map(str, detail["loc"]))
+    subject = f"`{key}`" if key else "the file"
+    match detail["type"]:
+        case "missing":
+            return f"{subject} is missing"
+        case "extra_forbidden":
+            typed = str(detail["loc"][-1])
+            alike = get_close_matches(typed.lower(), _known_keys(model), n=1)
+            if alike == [typed]:
+                return f"{subject} does not belong there; check its section and its indentation"
+            return f"{subject} is not a known key" + (f"; did you mean `{alike[0]}`?" if alike else "")
+        case "model_type" | "dict_type":
+            return f"{subject} must hold lines of `key: value`, with a space after the colon"
+        case "value_error":
+            return f"{subject}: {detail['ctx']['error']}"
+    return f"{subject} is {detail['input']!r}, but {detail['msg'].removeprefix('Input ')}"
+
+
+def _known_keys(model: type[BaseModel]) -> set[str]:
+    schema = model.model_json_schema()
+    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
