@@ -1,0 +1,36 @@
+"""The configuration file: one section for each package's settings."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import field_validator
+
+from atia_core.recordings.settings import RecordingSettings
+from atia_core.settings import Settings
+from atia_core.yaml_files import load_yaml
+from atia_fusion.settings import FusionSettings
+from atia_labeler.settings import LabelerSettings
+
+
+class Config(Settings):
+    recording: RecordingSettings = RecordingSettings()
+    fusion: FusionSettings = FusionSettings()
+    labeler: LabelerSettings = LabelerSettings()
+    key_file: Path | None = None
+    """The key that turns hardware addresses into pseudonyms. A fleet shares one. Without this setting,
+    Atia makes one in ~/.config/atia/key."""
+
+    @field_validator("recording", "fusion", "labeler", mode="before")
+    @classmethod
+    def _allow_empty_section(cls, section: Any) -> Any:
+        return section or {}
+
+
+def load_config(path: Path | None) -> Config:
+    """Read a configuration file. A relative `key_file` in it starts from the file's folder."""
+    if path is None:
+        return Config()
+    config = load_yaml(path, Config)
+    if config.key_file is None:
+        return config
+    return config.model_copy(update={"key_file": path.parent / config.key_file.expanduser()})
