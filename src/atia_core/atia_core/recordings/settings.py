@@ -30,3 +30,7 @@ class RecordingSettings(Settings):
     """Added to every range's time, where the radios' clock differs from the camera's."""
     max_pose_gap_s: float = Field(2.0, gt=0)
     """A moving camera's frames are skipped where its poses lie further apart than this."""
+
+    def class_name(self, given: str) -> str:
+        """What an outside detector's class is called from here on."""
+        return (self.class_names.get(int(given), given) if given.isdecimal() else given).strip().lower()

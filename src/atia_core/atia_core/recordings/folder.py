@@ -1,0 +1,220 @@
+"""A recording folder: a video, a calibration and CSV files."""
+
+import hashlib
+import math
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+from atia_core.camera_info import CameraFile, fitted
+from atia_core.errors import InputError
+from atia_core.picture import Picture
+from atia_core.poses import Pose
+from atia_core.recordings.read_ahead import read_ahead
+from atia_core.recordings.source import NS_PER_S, Exposure, Origins, Source, Stream
+from atia_core.recordings.timeline import Reading
+from atia_core.recordings.video import Video
+from atia_core.tables import Row, read_table
+from atia_core.yaml_files import load_yaml
+
+FIRST_FRAME_NS = 1000 * NS_PER_S
+"""A folder has no clock. ROS has no time before zero, and ranges may precede the video."""
+
+_TABLES = {
+    "poses.csv": ("t", "x", "y", "z", "qx", "qy", "qz", "qw"),
+    "anchors.csv": ("anchor", "frame", "x", "y", "z"),
+    "ranges.csv": ("t", "anchor", "device", "range_m"),
+    "detections.csv": ("frame", "class", "left", "top", "right", "bottom", "score"),
+}
+_VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts", ".mts", ".mpg", ".h264", ".mjpeg")
+_MOST_UNREADABLE = 0.05  # A serial line garbles a reading now and then; more means a misread format.
+
+
+def is_recording_folder(path: Path) -> bool:
+    return any((path / name).exists() for name in ("camera.yaml", *_TABLES)) or bool(_videos(path))
+
+
+def _videos(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[Vv]ideo.*") if path.suffix.lower() in _VIDEO_SUFFIXES)
+
+
+class Folder(Source):
+    def _read(self) -> None:
+        self.kind = "recording folder"
+        self.camera_frame = "camera"
+        names = ("ranges.csv", "poses.csv", "anchors.csv", "detections.csv")
+        self.origins = Origins(*(str(self.path / name) for name in names))
+        self._video: Video | None = None
+        self._fps = 0.0
+        self._last_pose_ns = FIRST_FRAME_NS
+        for read in (
+            self._read_video,
+            self._read_camera,
+            self._read_poses,
+            self._read_anchors,
+            self._read_ranges,
+            self._read_detections,
+        ):
+            with self.noting_faults():
+                read()
+        self._count_frames()
+        video_digest = self._video.digest() if self._video else b""
+        self.identity = hashlib.sha256(video_digest + self.timeline.digest()).hexdigest()[:16]
+
+    def stamp_ns(self, index: float) -> int:
+        return FIRST_FRAME_NS + round(index / self._fps * NS_PER_S)
+
+    def exposures(self, from_index: int) -> Generator[Exposure, None, None]:
+        if self._video is None:
+            for index in range(from_index, self.frame_count or 0):
+                yield self._exposure(index, index, None)
+            return
+        expected = from_index
+        for frame in read_ahead(self._video.frames(from_index)):
+            self.count("video frames that cannot be decoded", frame.number - expected)
+            expected = frame.number + 1
+            yield self._exposure(frame.number, frame.periods, Picture(pixels=frame.pixels))
+        self.count("frames that the video promises but lacks", (self.frame_count or 0) - expected)
+
+    def _exposure(self, index: int, periods: float, picture: Picture | None) -> Exposure:
+        assert self.lens is not None
+        boxes = self.timeline.boxes(index) if self.has_detections else None
+        return Exposure(index, self.stamp_ns(periods), self.lens, picture, boxes)
+
+    def _read_video(self) -> None:
+        videos = _videos(self.path)
+        if len(videos) > 1:
+            raise InputError(f"{self.path}: holds {' and '.join(video.name for video in videos)}; keep one")
+        if videos:
+            self._video = video = Video(videos[0])
+            self.has_pictures = True
+            count = video.frame_count or 0
+            kind = f"{video.width} x {video.height} video"
+            self.streams.append(
+                Stream(video.path.name, kind, count, (count - 1) / (video.fps or 1), "images")
+            )
+        elif not (self.path / "detections.csv").exists():
+            raise InputError(f"{self.path}: has neither video.mp4 nor detections.csv; add one of them")
+        else:
+            strays = sum(path.suffix.lower() in _VIDEO_SUFFIXES for path in self.path.iterdir())
+            self.count("videos left unused, since only one named video.* is read", strays)
+
+    def _read_camera(self) -> None:
+        path = self.path / "camera.yaml"
+        if not path.exists():
+            raise InputError(f"{path}: missing; it holds the camera's ROS calibration, `fps` and `height_m`")
+        camera = load_yaml(path, CameraFile)
+        self.camera = camera.camera_name or self.camera
+        self.height_m = camera.height_m
+        self._fps = camera.fps or (self._video.fps if self._video else 0.0)
+        with self.noting_faults(path):
+            self.lens = lens = camera.lens(rectified=bool(self.settings.rectified))
+            if self._video:
+                self.lens = fitted(lens, self._video.width, self._video.height)
+                self.count("calibration scaled to the size of the images", self.lens != lens)
+        if not self._fps:
+            raise InputError(f"{path}: `fps` is missing; give the camera's frames per second")
+
+    def _rows(self, name: str, role: str) -> Iterator[Row]:
+        path, columns = self.path / name, _TABLES[name]
+        if not path.exists():
+            raise InputError(f"{path}: missing; it needs the columns {','.join(columns)}")
+        count = 0
+        for row in read_table(path, columns):
+            count += 1
+            yield row
+        self.streams.append(Stream(name, "table", count, role=role))
+
+    def _read_poses(self) -> None:
+        if not (self.path / "poses.csv").exists():  # The rig may place the camera.
+            return
+        for row in self._rows("poses.csv", "camera poses"):
+            try:
+                pose = Pose.checked(*map(row.number, _TABLES["poses.csv"][1:]))
+            except ValueError as error:
+                raise row.error(str(error)) from None
+            stamp_ns = _stamp_ns(row)
+            self.tree.add_sample("camera", "world", stamp_ns, pose)
+            self._last_pose_ns = max(self._last_pose_ns, stamp_ns)
+
+    def _read_anchors(self) -> None:
+        if not (self.path / "anchors.csv").exists():  # The rig may place the anchors.
+            return
+        for row in self._rows("anchors.csv", "anchors"):
+            name, parent = row.text("anchor"), row.text("frame").lower()
+            if parent not in ("world", "camera"):
+                raise row.error(f"`frame` is {parent!r}, but must be `world` or `camera`")
+            pose = Pose((row.number("x"), row.number("y"), row.number("z")))
+            earlier = self.tree.links.get(_anchor_frame(name))
+            if earlier and (earlier.parent, earlier.first) != (parent, pose):
+                raise row.error(f"anchor {name} already has another position; keep one")
+            self.tree.fix(_anchor_frame(name), parent, pose)
+
+    def _read_ranges(self) -> None:
+        self.timeline.add_readings(self._readings())
+
+    def _readings(self) -> Iterator[Reading]:
+        first_error, unreadable, readable, previous_ns = None, 0, 0, -math.inf
+        for row in self._rows("ranges.csv", "ranges"):
+            try:
+                reading = _reading(row)
+            except InputError as error:
+                first_error, unreadable = first_error or error, unreadable + 1
+                continue
+            self.count("ranges out of order (sorted and used)", reading.stamp_ns < previous_ns)
+            readable, previous_ns = readable + 1, reading.stamp_ns
+            yield reading
+        if unreadable > max(_MOST_UNREADABLE * readable, 1 if readable else 0):
+            raise InputError(f"{first_error} ({unreadable} lines cannot be read)")
+        self.count(f"unreadable lines of ranges, such as {first_error}", unreadable)
+
+    def _read_detections(self) -> None:
+        if (self.path / "detections.csv").exists():
+            self.timeline.add_boxes(map(self._box, self._rows("detections.csv", "detections")))
+            self.has_detections = True
+
+    def _box(self, row: Row) -> tuple[int, float, float, float, float, float, str]:
+        frame, name = row.integer("frame"), row.text("class")
+        if not 0 <= frame < 1e9:
+            raise row.error(f"`frame` is {frame}, but frames count from 0")
+        left, top, right, bottom, score = map(row.number, _TABLES["detections.csv"][2:])
+        return frame, score, left, top, right, bottom, self.settings.class_name(name)
+
+    def _count_frames(self) -> None:
+        if not self._fps:
+            return
+        (last_detected,) = self.timeline.row("SELECT max(exposure) FROM boxes")
+        if self._video:
+            self.frame_count = self._video.frame_count
+            (beyond,) = self.timeline.row("SELECT count(*) FROM boxes WHERE exposure >= ?", self.frame_count)
+            self.count("detections in frames beyond the video's end", beyond)
+        elif self.has_detections:
+            last_posed = round((self._last_pose_ns - FIRST_FRAME_NS) / NS_PER_S * self._fps)
+            self.frame_count = max(last_detected or 0, last_posed) + 1
+        if self._video or self.frame_count:
+            # A bare stream does not say how long it is.
+            last_ns = self.stamp_ns(self.frame_count - 1) if self.frame_count else 86_400 * NS_PER_S
+            self.span_ns = (FIRST_FRAME_NS, last_ns)
+
+
+def _anchor_frame(name: str) -> str:
+    return f"anchor {name}"  # Apart from `world` and `camera`, which an anchor may well be called.
+
+
+def _stamp_ns(row: Row) -> int:
+    t_s = row.number("t")
+    if abs(t_s) > 4e9:
+        raise row.error(f"`t` is {t_s:g}, but must be in seconds from the first frame")
+    return FIRST_FRAME_NS + round(t_s * NS_PER_S)
+
+
+def _reading(row: Row) -> Reading:
+    anchor, range_m = row.text("anchor"), row.optional_number("range_m")
+    return Reading(
+        _stamp_ns(row),
+        anchor,
+        row.text("device"),
+        math.nan if range_m is None else range_m,
+        _anchor_frame(anchor),
+        row.optional_number("rssi_dbm"),
+        row.optional_number("std_m"),
+    )

@@ -1,0 +1,136 @@
+"""Where the camera and the anchors are in the world: the recording's transforms, overridden by the rig."""
+
+from atia_core.errors import InputError
+from atia_core.poses import BODY_FROM_OPTICAL, Pose
+from atia_core.recordings.source import NS_PER_S, Source
+from atia_core.recordings.transforms import Chain
+from atia_core.records import Point
+from atia_core.rig import CameraMount, Rig
+
+_GROUND_FRAMES = ("ground", "base_footprint")
+_MOUNTED = "{} (rig)"
+
+
+class Placement:
+    def __init__(self, source: Source, rig: Rig) -> None:
+        self._source = source
+        self._tree = source.tree
+        self._rig = rig
+        self._max_gap_ns = round(source.settings.max_pose_gap_s * NS_PER_S)
+        self._mount = self._choose_mount()
+        self.camera_frame = self._mount_camera()
+        self.world_frame = self._choose_world()
+        self.camera = self._chain_to_camera()
+        self._ground = self._chain_from_ground()
+        self.anchors: dict[tuple[str, str], Chain] = {}
+        """By an anchor's name and the frame that its readings give."""
+        self._place_anchors()
+
+    def camera_at(self, stamp_ns: int) -> Pose | None:
+        """None where the camera moves and no pose lies near enough in time."""
+        return self.camera.at(stamp_ns) if self.camera.is_known(stamp_ns, self._max_gap_ns) else None
+
+    def height_at(self, stamp_ns: int) -> float | None:
+        if self._mount.height_m or not self._ground:
+            return self._mount.height_m or self._source.height_m
+        return round(self._ground.at(stamp_ns).xyz[2], 9)
+
+    def anchor_at(self, name: str, frame: str, stamp_ns: int) -> Point:
+        return self.anchors[name, frame].at(stamp_ns).xyz
+
+    def _choose_mount(self) -> CameraMount:
+        source, cameras = self._source, self._rig.cameras
+        if len(cameras) <= 1:
+            return next(iter(cameras.values()), CameraMount())
+        for name, mount in cameras.items():
+            if name == source.camera or (mount.frame and mount.frame == source.camera_frame):
+                return mount
+        raise InputError(
+            f"{source.path}: its camera is `{source.camera}`, but the rig has {', '.join(cameras)}; "
+            "give one of them that name, or its `frame`"
+        )
+
+    def _mount_camera(self) -> str:
+        frame = self._source.camera_frame or "camera"
+        if self._mount.frame and self._mount.frame in self._tree:
+            frame = self._mount.frame
+        if self._source.settings.camera_axes == "body":
+            self._tree.fix(f"{frame} (optical)", frame, BODY_FROM_OPTICAL)
+            frame = f"{frame} (optical)"
+        parent, pose = self._mount.parent, self._mount.pose()
+        if parent and pose:
+            if parent == "world":
+                roots = [] if frame not in self._tree.links else list(self._tree.lineage(frame))[-1:]
+                parent = self._source.settings.world_frame or (*roots, "world")[0]
+            if parent in self._tree or frame not in self._tree.links:
+                self._tree.fix(frame, parent, pose)
+            else:  # Only the camera's path was recorded, so the vehicle hangs from it.
+                self._tree.fix(parent, frame, pose.inverse())
+        return frame
+
+    def _choose_world(self) -> str:
+        """`map` may jump when localisation corrects itself, and `odom` never does (REP 105)."""
+        lineage = list(self._tree.lineage(self.camera_frame))
+        odometry = (frame for frame in lineage if frame.rpartition("/")[2] == "odom")
+        return self._source.settings.world_frame or next(odometry, lineage[-1])
+
+    def _chain_to_camera(self) -> Chain:
+        chain = self._tree.chain(self.world_frame, self.camera_frame)
+        if self.world_frame == self.camera_frame:
+            raise InputError(
+                f"{self._source.origins.poses}: nothing gives the pose of the camera's frame "
+                f"`{self.camera_frame}`; record it, or place the camera in a file given with --rig"
+            )
+        if chain is None:
+            raise InputError(
+                f"{self._source.origins.poses}: no transform joins `{self.world_frame}` to the camera; set "
+                f"`world_frame` to one of {', '.join(list(self._tree.lineage(self.camera_frame))[1:])}"
+            )
+        return chain
+
+    def _chain_from_ground(self) -> Chain | None:
+        if chosen := self._source.settings.ground_frame:
+            if chain := self._tree.chain(chosen, self.camera_frame):
+                return chain
+            raise InputError(
+                f"{self._source.origins.poses}: no transform joins `{chosen}` to the camera; "
+                "correct `ground_frame`, or give `height_m` in the rig"
+            )
+        frames = {*self._tree.links, *self._tree.lineage(self.camera_frame)}
+        grounds = (f for name in _GROUND_FRAMES for f in sorted(frames) if f.rpartition("/")[2] == name)
+        return next(filter(None, (self._tree.chain(frame, self.camera_frame) for frame in grounds)), None)
+
+    def _place_anchors(self) -> None:
+        heard = self._source.timeline.database.execute("SELECT DISTINCT anchor, anchor_frame FROM ranges")
+        lost = set()
+        for name, frame in heard.fetchall():
+            if chain := self._tree.chain(self.world_frame, self._mount_anchor(name, frame)):
+                self.anchors[name, frame] = chain
+            else:
+                lost.add(name)
+        if lost:
+            self._source.faults.append(
+                f"{self._source.origins.anchors}: no position in `{self.world_frame}` for anchor "
+                f"{', '.join(sorted(lost)[:8])}, which ranges come from; "
+                "add it there, or place it in a file given with --rig"
+            )
+        silent = self._rig.anchors.keys() - lost - {name for name, _ in self.anchors}
+        self._source.count(
+            f"anchors of the rig that no range names ({', '.join(sorted(silent))})", len(silent)
+        )
+
+    def _mount_anchor(self, name: str, recorded_frame: str) -> str:
+        mount = self._rig.anchors.get(name)
+        if mount is None:
+            return recorded_frame
+        parent, pose = mount.parent, mount.pose()
+        if parent is None or pose is None:
+            return mount.frame or recorded_frame
+        if parent == "camera" or self._rig.cameras.get(parent) is self._mount:
+            parent = self.camera_frame
+        elif parent == "world" and parent not in self._tree:
+            parent = list(self._tree.lineage(self.world_frame))[-1]
+        elif (other := self._rig.cameras.get(parent)) and other.parent and (other_pose := other.pose()):
+            parent, pose = other.parent, other_pose @ pose
+        self._tree.fix(_MOUNTED.format(name), parent, pose)
+        return _MOUNTED.format(name)

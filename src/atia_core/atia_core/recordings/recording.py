@@ -1,0 +1,108 @@
+"""One camera's frames and the radios' ranges, placed in the world and merged by time."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Self
+
+from atia_core.recordings import checks
+from atia_core.recordings.placement import Placement
+from atia_core.recordings.source import NS_PER_S, Source
+from atia_core.recordings.timeline import FOREVER_NS
+from atia_core.recordings.transforms import STILL_M, STILL_RAD
+from atia_core.records import Frame, Range
+from atia_core.rig import Rig
+
+RANGE_MARGIN_NS = 30 * NS_PER_S
+"""Ranges from so long before the first frame and after the last still tell who came and went."""
+_SAMPLED_FRAMES = 200
+
+
+class Recording:
+    def __init__(self, source: Source, rig: Rig) -> None:
+        self.source = source
+        self.path = source.path
+        self.identity = source.identity
+        """A digest of the content: moving the recording or correcting its calibration leaves it as it is."""
+        self.camera = source.camera
+        self.frame_count = source.frame_count
+        self.has_pictures = source.has_pictures
+        self.has_detections = source.has_detections
+        self.fixed_camera = False
+        self.faults = source.faults
+        """What stops it from being labelled."""
+        self.problems = source.problems
+        """What is survived, in words that read well after the number. Streaming adds to it."""
+        self.placement: Placement | None = None
+        self._check(rig)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.source.close()
+
+    def stream(self, from_index: int = 0) -> Generator[Frame | Range, None, None]:
+        """Frames from `from_index` on, and the ranges around them, unscreened. A tie goes to the range."""
+        ranges = self.ranges(self.source.stamp_ns(from_index) - RANGE_MARGIN_NS)
+        reading = next(ranges, None)
+        last_ns = self.source.stamp_ns(from_index)
+        with closing(self.frames(from_index)) as frames:
+            for frame in frames:
+                while reading and reading.stamp_ns <= frame.stamp_ns:
+                    yield reading
+                    reading = next(ranges, None)
+                yield frame
+                last_ns = frame.stamp_ns
+        while reading and reading.stamp_ns <= last_ns + RANGE_MARGIN_NS:
+            yield reading
+            reading = next(ranges, None)
+
+    def frames(self, from_index: int = 0) -> Generator[Frame, None, None]:
+        assert self.placement and self.source.span_ns, "a recording with faults cannot be streamed"
+        with closing(self.source.exposures(from_index)) as exposures:
+            for index, stamp_ns, lens, picture, detections in exposures:
+                pose = self.placement.camera_at(stamp_ns)
+                if pose is None:
+                    self.source.count("frames skipped for want of a camera pose")
+                    continue
+                yield Frame(
+                    recording=self.identity,
+                    camera=self.camera,
+                    index=index,
+                    stamp_ns=stamp_ns,
+                    t_s=(stamp_ns - self.source.span_ns[0]) / NS_PER_S,
+                    lens=lens,
+                    world_from_camera=pose.matrix(),
+                    height_m=self.placement.height_at(stamp_ns),
+                    picture=picture,
+                    detections=detections,
+                )
+
+    def ranges(self, from_ns: int = -FOREVER_NS) -> Iterator[Range]:
+        """On the camera's clock."""
+        assert self.placement
+        offset_ns = round(self.source.settings.range_clock_offset_s * NS_PER_S)
+        readings = self.source.timeline.readings(from_ns - offset_ns)
+        for stamp_ns, anchor, device, range_m, frame, rssi_dbm, std_m in readings:
+            anchor_xyz = self.placement.anchor_at(anchor, frame, stamp_ns + offset_ns)
+            yield Range(stamp_ns + offset_ns, anchor, device, range_m, anchor_xyz, rssi_dbm, std_m)
+
+    def _check(self, rig: Rig) -> None:
+        source = self.source
+        self.faults += checks.range_faults(source)
+        self.faults += checks.detection_faults(source)
+        if source.camera_frame is None:
+            return
+        with source.noting_faults():
+            self.placement = placement = Placement(source, rig)
+            if source.span_ns:
+                count = source.frame_count or 1
+                stamps_ns = [
+                    source.stamp_ns(index) for index in range(0, count, count // _SAMPLED_FRAMES + 1)
+                ]
+                self.faults += checks.geometry_faults(source, placement, stamps_ns)
+                first, *others = map(placement.camera.at, stamps_ns)
+                self.fixed_camera = all(pose.is_near(first, STILL_M, STILL_RAD) for pose in others)
