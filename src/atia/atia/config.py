@@ -1,9 +1,6 @@
 """The configuration file: one section for each package's settings."""
 
 from pathlib import Path
-from typing import Any
-
-from pydantic import field_validator
 
 from atia_core.recordings.settings import RecordingSettings
 from atia_core.settings import Settings
@@ -19,11 +16,6 @@ class Config(Settings):
     key_file: Path | None = None
     """The key that turns hardware addresses into pseudonyms. A fleet shares one. Without this setting,
     Atia makes one in ~/.config/atia/key."""
-
-    @field_validator("recording", "fusion", "labeler", mode="before")
-    @classmethod
-    def _allow_empty_section(cls, section: Any) -> Any:
-        return section or {}
 
 
 def load_config(path: Path | None) -> Config:

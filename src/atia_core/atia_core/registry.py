@@ -54,17 +54,12 @@ class DeviceEntry(Settings):
 
 
 class RegistryFile(Settings):
-    classes: dict[ClassName, ObjectClass] = {}
+    classes: dict[ClassName, ObjectClass] = Field(default_factory=dict)
     """Further classes, and changes to the built-in ones."""
-    devices: dict[Name, DeviceEntry] = {}
+    devices: dict[Name, DeviceEntry] = Field(default_factory=dict)
     """By address, pseudonym, or the name that the radio reports."""
-    makers: dict[Name, ClassName] = {}
+    makers: dict[Name, ClassName] = Field(default_factory=dict)
     """The class that the first three bytes of an address imply."""
-
-    @field_validator("classes", "devices", "makers", mode="before")
-    @classmethod
-    def _allow_empty_section(cls, section: Any) -> Any:
-        return section or {}
 
     @field_validator("classes", mode="before")
     @classmethod

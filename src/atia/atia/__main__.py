@@ -1,0 +1,5 @@
+"""Lets `python -m atia` stand for `atia`."""
+
+from atia.cli import main
+
+main()

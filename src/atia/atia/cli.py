@@ -1,0 +1,74 @@
+"""The `atia` command."""
+
+import errno
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from atia import __version__
+from atia_core.errors import InputError
+
+# Each is the function of that name in atia.commands.NAME, imported only when it is the one asked for.
+COMMANDS = {
+    "demo": "Label the sample recording, and draw a video of it.",
+    "inspect": "Say what a recording holds, and what it lacks.",
+    "label": "Label recordings into a dataset.",
+    "convert": "Write a recording folder as a ROS 2 bag.",
+    "evaluate": "Score a dataset against your own labels.",
+    "export": "Write a dataset as YOLO, COCO, MOT or CSV.",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        _build_app(arguments)(arguments, prog_name="atia")
+    except InputError as error:
+        report_error(error)
+        sys.exit(1)
+    except OSError as error:
+        report_error(InputError(_explain(error)))
+        sys.exit(1)
+
+
+def report_error(error: InputError) -> None:
+    typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {error}", err=True)
+
+
+def _explain(error: OSError) -> str:
+    cause = f"{error.filename}: {error.strerror}." if error.filename and error.strerror else f"{error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{cause} What was stored is safe. Free some space, then run the same command again."
+    return cause
+
+
+def _build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_atia)
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
+    for name, summary in COMMANDS.items():
+        command = getattr(import_module(f"atia.commands.{name}"), name) if name == chosen else lambda: None
+        app.command(name, short_help=summary)(command)
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"atia {__version__}")
+        raise typer.Exit
+
+
+def _atia(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn a camera and a few ranging radios into a training set, with nobody drawing boxes."""

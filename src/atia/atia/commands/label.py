@@ -1,0 +1,88 @@
+"""`atia label`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from atia.cli import report_error
+from atia.config import load_config
+from atia.labelling import Setup, label_recording
+from atia.setting_options import override, with_setting_options
+from atia.summary import print_next_steps, print_outcome
+from atia.terminal import EXIT_INTERRUPTED, progress_bar, stopping_gently
+from atia_core.errors import InputError
+from atia_core.pseudonyms import default_key_file
+from atia_labeler.dataset.labels_csv import LABELS_CSV, write_labels_csv
+from atia_labeler.dataset.reader import Run
+from atia_labeler.dataset.writer import write_dataset
+from atia_labeler.drawing.video import write_video
+
+
+@with_setting_options
+def label(
+    recordings: Annotated[list[Path], typer.Argument(help="Bags or recording folders.")],
+    out: Annotated[Path, typer.Option(help="The dataset: a new folder, or one to add to.")],
+    config: Annotated[Path | None, typer.Option(help="A YAML file of the settings below.")] = None,
+    rig: Annotated[
+        Path | None, typer.Option(help="A YAML file that overrides extrinsics, height and range offsets.")
+    ] = None,
+    registry: Annotated[
+        Path | None, typer.Option(help="A YAML file of classes, and of devices' names, classes and sizes.")
+    ] = None,
+    video: Annotated[bool, typer.Option("--video", help="Draw an annotated video into OUT/videos.")] = False,
+    redo: Annotated[bool, typer.Option("--redo", help="Replace the labels of recordings in OUT.")] = False,
+    **settings: Any,
+) -> None:
+    """Label recordings into a dataset.
+
+    A run that was stopped or killed carries on where it left off, and a recording that the dataset
+    holds already is not added again.
+    """
+    configuration = override(load_config(config), settings)
+    _check_key_is_outside(configuration.key_file or default_key_file(), out)
+    setup = Setup.load(configuration, rig, registry)
+    runs: dict[int, Run] = {}
+    failures = 0
+    with write_dataset(out, setup.pseudonyms) as dataset:
+        with stopping_gently() as stop:
+            for path in recordings:
+                if stop.is_set():
+                    break
+                started_s = time.monotonic()
+                try:
+                    with progress_bar(f"Labelling {path.name}") as on_progress:
+                        outcome = label_recording(
+                            path, dataset, setup, redo=redo, stop=stop, on_progress=on_progress
+                        )
+                except InputError as error:
+                    report_error(error)
+                    failures += 1
+                else:
+                    print_outcome(path, dataset, outcome, time.monotonic() - started_s)
+                    runs[outcome.run.id] = outcome.run
+            dataset.sweep()
+            if dataset.runs():
+                write_labels_csv(dataset, out / LABELS_CSV)
+        if stop.is_set():
+            raise typer.Exit(EXIT_INTERRUPTED)
+
+        videos = []
+        for run in runs.values() if video else ():
+            with progress_bar(f"Drawing {run.name}") as on_progress:
+                videos.append(write_video(dataset, run, on_progress))
+        if runs:
+            print_next_steps(dataset, videos)
+    if failures and len(recordings) > 1:
+        raise InputError(f"{failures} of {len(recordings)} recordings could not be labelled; see above.")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _check_key_is_outside(key_file: Path, dataset: Path) -> None:
+    if key_file.resolve().is_relative_to(dataset.resolve()):
+        raise InputError(
+            f"the key {key_file} lies inside {dataset}, so whoever gets the dataset could undo its "
+            "pseudonyms. Keep the key elsewhere, or choose another --out folder."
+        )

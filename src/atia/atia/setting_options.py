@@ -1,0 +1,123 @@
+"""Turns the settings' declarations into command-line options, and into their reference page."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import typer
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from atia.config import Config
+from atia_core.errors import InputError
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
+_METAVARS = {float: "NUMBER", int: "INTEGER", Path: "PATH", dict: "KEY=VALUE"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    section: str | None
+    name: str
+    field: FieldInfo
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def meaning(self) -> str:
+        return " ".join((self.field.description or "").split())
+
+    @property
+    def default(self) -> str:
+        """As it is typed in YAML, or empty where there is none."""
+        value = self.field.get_default(call_default_factory=True)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return f"{value:g}" if isinstance(value, int | float) else str(value or "")
+
+    @property
+    def limits(self) -> str:
+        if self.kind is Literal:
+            return ", ".join(map(str, get_args(self._type)))
+        return ", ".join(
+            f"{words} {getattr(constraint, bound):g}"
+            for bound, words in _BOUNDS.items()
+            for constraint in self.field.metadata
+            if hasattr(constraint, bound)
+        )
+
+    @property
+    def kind(self) -> Any:
+        return get_origin(self._type) or self._type
+
+    @property
+    def _type(self) -> Any:
+        declared = self.field.annotation
+        return get_args(declared)[0] if get_origin(declared) in (Union, UnionType) else declared
+
+
+def declared_settings() -> Iterator[Setting]:
+    for name, field in Config.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            members = type(field.default).model_fields
+            yield from (Setting(name, member, declaration) for member, declaration in members.items())
+        else:
+            yield Setting(None, name, field)
+
+
+def with_setting_options(command: Command) -> Command:
+    """Give a command one option for each setting, in place of its `**keywords`. Those not typed are None."""
+    signature = inspect.signature(command)
+    own = [
+        parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD
+    ]
+    added = [_parameter(setting) for setting in declared_settings()]
+    command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return command
+
+
+def override(config: Config, typed: Mapping[str, Any]) -> Config:
+    """The configuration with the typed options on top, checked by the same rules as the file."""
+    content = config.model_dump()
+    for setting in declared_settings():
+        value = typed.get(setting.name)
+        if value is None or value == []:
+            continue
+        if setting.kind is dict:
+            if not all("=" in pair for pair in value):
+                raise InputError(f"{setting.flag} takes KEY=VALUE, and may be given several times.")
+            value = dict(pair.split("=", 1) for pair in value)
+        (content[setting.section] if setting.section else content)[setting.name] = value
+    try:
+        return Config.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flags = [setting.flag for setting in declared_settings() if setting.name in fault["loc"]]
+        rule = fault["msg"].removeprefix("Input ")
+        raise InputError(f"{''.join(flags[:1]) or 'an option'} is {fault['input']}, but {rule}.") from None
+
+
+def _parameter(setting: Setting) -> inspect.Parameter:
+    """Values stay text, so that pydantic alone converts and checks them."""
+    notes = "; ".join(filter(None, [setting.limits, setting.default and f"default: {setting.default}"]))
+    help_text = f"{setting.meaning}  [{notes}]" if notes else setting.meaning
+    typed_as: Any
+    if setting.kind is bool:
+        flags = f"{setting.flag}/--no-{setting.flag.removeprefix('--')}"
+        typed_as, option = bool, typer.Option(flags, help=help_text, show_default=False)
+    else:
+        metavar = _METAVARS.get(setting.kind, "NAME")
+        typed_as = list[str] if setting.kind in (tuple, dict) else str
+        option = typer.Option(setting.flag, help=help_text, metavar=metavar, show_default=False)
+    annotation = Annotated[typed_as | None, option]
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

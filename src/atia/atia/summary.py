@@ -1,0 +1,73 @@
+"""What `atia label` says when it is done."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.table import Table
+
+from atia.labelling import Outcome
+from atia.terminal import console
+from atia_labeler.dataset.labels_csv import LABELS_CSV
+from atia_labeler.dataset.reader import Dataset
+from atia_labeler.dataset.tally import tally
+
+MOST_NAMES = 8
+
+
+def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float) -> None:
+    run = outcome.run
+    span, counts = dataset.span(run), tally(dataset, run)
+    train = counts.train.total()
+    by_class = ", ".join(f"{labels:,} {name}" for name, labels in counts.train.most_common())
+    rows = {
+        "Frames": f"{span.frames:,} over {span.last_t_s - span.first_t_s:,.1f} s"
+        + ("" if span.images else ", without images"),
+        "Labels": f"{train:,} to train on{f' ({by_class})' if train else ''}, {counts.ignore:,} to ignore, "
+        f"on {counts.tracks:,} tracks",
+        "Radio confirmed": f"{counts.confirmed:,} training labels ({counts.confirmed / max(train, 1):.0%}), "
+        f"from {len(counts.devices_seen):,} devices",
+        "Heard, never seen": _listed(sorted(counts.devices_never_seen)) or "none",
+        "Range offsets": _listed(
+            f"{anchor} {offset_m:+z.2f} m" for anchor, offset_m in sorted(run.offsets_m.items())
+        ),
+        "Survived": "\n".join(f"{problem}: {times:,}" for problem, times in run.problems.items()),
+    }
+    table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for heading, text in rows.items():
+        if text:
+            table.add_row(heading, text)
+    console().print(_headline(path, outcome, seconds), style="bold", soft_wrap=True)
+    console().print(table)
+
+
+def print_next_steps(dataset: Dataset, videos: Iterable[Path]) -> None:
+    folder = shlex.quote(str(dataset.folder))
+    has_images = all(dataset.span(run).images for run in dataset.runs())
+    export_format = "yolo" if has_images else "coco"
+    out = shlex.quote(f"{dataset.folder.resolve().name}-{export_format}")
+    lines = [
+        "",
+        f"Labels  {dataset.folder / LABELS_CSV}",
+        *(f"Video   {video}" for video in videos),
+        f"Next    atia export {folder} --format {export_format} --out {out}",
+        f"        atia evaluate {folder} --truth YOUR_LABELS.json",
+    ]
+    console().print("\n".join(lines), soft_wrap=True)
+
+
+def _headline(path: Path, outcome: Outcome, seconds: float) -> str:
+    if not outcome.run.complete:
+        return f"Stopped in {path}. Run the same command again to carry on."
+    if not outcome.frames_added:
+        return f"{path} is labelled already, so nothing was added. --redo labels it again."
+    resumed = f", resuming after {outcome.frames_before:,} frames" if outcome.frames_before else ""
+    return f"Labelled {path} in {seconds:.1f} s{resumed}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    every = list(names)
+    rest = f" and {len(every) - MOST_NAMES:,} more" if len(every) > MOST_NAMES else ""
+    return ", ".join(every[:MOST_NAMES]) + rest

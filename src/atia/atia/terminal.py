@@ -1,0 +1,55 @@
+"""Progress bars, plain output and Ctrl-C."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+OnProgress = Callable[[int, int | None], None]
+"""Hears how many frames are done, and of how many."""
+
+EXIT_INTERRUPTED = 130
+
+
+def console() -> Console:
+    """Names and paths come from users and from radios, so nothing printed is read as markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[OnProgress]:
+    screen = Console(stderr=True)
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("frames"),
+        TimeRemainingColumn(),
+        console=screen,
+        transient=True,
+        disable=not screen.is_terminal,
+        refresh_per_second=4,
+    ) as progress:
+        task = progress.add_task(description, total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+@contextmanager
+def stopping_gently() -> Iterator[Event]:
+    """The first Ctrl-C or SIGTERM sets the event. A second one interrupts at once."""
+    stop = Event()
+
+    def on_signal(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""A dataset folder: one SQLite file, the images, and labels.csv."""

@@ -1,0 +1,139 @@
+"""Reads a dataset a frame at a time, even while it is being written."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atia_core.errors import InputError
+from atia_core.picture import Picture
+from atia_core.records import FinalFrame, Frame, Label
+from atia_labeler.dataset import rows, schema
+
+
+@dataclass(frozen=True)
+class Run:
+    """The labelling of one camera of one recording."""
+
+    id: int
+    recording: str
+    camera: str
+    name: str
+    """Unique in the dataset, and fit for a file name."""
+    source: str
+    """Where the recording lay."""
+    settings: dict[str, Any]
+    draft: bool
+    """It replaces an earlier run of the same recording once it is complete, and is hidden until then."""
+    complete: bool
+    problems: dict[str, int]
+    offsets_m: dict[str, float]
+
+
+class StoredFrame(NamedTuple):
+    id: int
+    frame: Frame
+    """Without its picture."""
+    labels: tuple[Label, ...]
+    image: Path | None
+
+
+class Span(NamedTuple):
+    """The extent of what a run has stored."""
+
+    frames: int
+    images: int
+    last_index: int
+    first_t_s: float
+    last_t_s: float
+
+    @property
+    def fps(self) -> float:
+        duration_s = self.last_t_s - self.first_t_s
+        return (self.frames - 1) / duration_s if duration_s > 0 else 1.0
+
+
+class Dataset:
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self.folder = folder
+        self.database = database
+
+    def classes(self) -> dict[str, int]:
+        """Each class's id. Ids count from 0, and never change."""
+        return dict(self.database.execute("SELECT name, id FROM classes ORDER BY id"))
+
+    def runs(self, *, drafts: bool = False) -> list[Run]:
+        found = self.database.execute(
+            "SELECT id, recording, camera, name, source, settings, complete, problems, offsets_m "
+            "FROM runs WHERE draft = ? ORDER BY id",
+            (drafts,),
+        )
+        return [
+            Run(id_, recording, camera, name, source, json.loads(settings), drafts, bool(complete),
+                json.loads(problems), json.loads(offsets_m))
+            for id_, recording, camera, name, source, settings, complete, problems, offsets_m in found
+        ]  # fmt: skip
+
+    def span(self, run: Run) -> Span:
+        found = self.database.execute(
+            "SELECT count(*), count(image), ifnull(max(frame), -1), ifnull(min(t_s), 0), ifnull(max(t_s), 0) "
+            "FROM frames WHERE run_id = ?",
+            (run.id,),
+        )
+        return Span(*found.fetchone())
+
+    def video_path(self, run: Run) -> Path:
+        return self.folder / schema.VIDEOS / f"{run.name}.mp4"
+
+    def frames(self, run: Run, first_index: int = 0, last_index: int = 2**62) -> Iterator[StoredFrame]:
+        found = self.database.execute(
+            "SELECT frames.id, frame, stamp_ns, t_s, lens, world_from_camera, height_m, image "
+            "FROM frames JOIN lenses ON lenses.id = lens_id "
+            "WHERE run_id = ? AND frame BETWEEN ? AND ? ORDER BY frame",
+            (run.id, first_index, last_index),
+        )
+        label_columns = f"(SELECT name FROM classes WHERE id = class_id), {rows.LABEL_COLUMNS}"
+        for frame_id, index, stamp_ns, t_s, lens_text, pose_text, height_m, image in found:
+            lens, pose = rows.lens_from(lens_text), np.array(json.loads(pose_text))
+            frame = Frame(run.recording, run.camera, index, stamp_ns, t_s, lens, pose, height_m)
+            labels = self._of_frame(frame_id, label_columns, "labels")
+            yield StoredFrame(
+                frame_id, frame, tuple(rows.label_from(*row) for row in labels), image and self.folder / image
+            )
+
+    def every_frame(self) -> Iterator[tuple[Run, StoredFrame]]:
+        return ((run, stored) for run in self.runs() for stored in self.frames(run))
+
+    def final_frames(self, run: Run) -> Iterator[FinalFrame]:
+        """The frames as the engine gave them, with pictures and ranges."""
+        for frame_id, frame, labels, image in self.frames(run):
+            yield FinalFrame(
+                replace(frame, picture=Picture(jpeg=image.read_bytes())) if image else frame,
+                labels,
+                tuple(
+                    rows.range_from(*row) for row in self._of_frame(frame_id, rows.RANGE_COLUMNS, "ranges")
+                ),
+                tuple(device for (device,) in self._of_frame(frame_id, "device", "unplaced")),
+            )
+
+    def _of_frame(self, frame_id: int, columns: str, table: str) -> sqlite3.Cursor:
+        query = f"SELECT {columns} FROM {table} WHERE frame_id = ? ORDER BY rowid"
+        return self.database.execute(query, (frame_id,))
+
+
+@contextmanager
+def open_dataset(folder: Path) -> Iterator[Dataset]:
+    """The dataset as it is now: what a writer adds meanwhile stays out of sight."""
+    if not (folder / schema.DATABASE).is_file():
+        cause = f"it holds no {schema.DATABASE}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a dataset: {cause}. Give the --out folder of `atia label`.")
+    with schema.explaining_faults(folder), closing(schema.connect(folder)) as database:
+        database.execute("BEGIN")
+        if schema.is_blank(database) or not database.execute("SELECT 1 FROM frames").fetchone():
+            raise InputError(f"{folder} holds no frames yet. Label a recording into it with `atia label`.")
+        yield Dataset(folder, database)

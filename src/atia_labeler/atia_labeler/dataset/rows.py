@@ -1,0 +1,78 @@
+"""Records as rows of the database, and back. SQLite stores NaN as NULL."""
+
+import json
+from dataclasses import asdict
+from functools import lru_cache
+from math import nan
+from typing import Any
+
+from atia_core.lens import Lens
+from atia_core.records import Label, Range
+
+Row = tuple[Any, ...]
+
+LABEL_COLUMNS = (
+    "left_px, top_px, right_px, bottom_px, use, confidence, track, x_m, y_m, z_m, depth_m, speed_mps, "
+    "device, other_devices, device_confidence, filled"
+)
+RANGE_COLUMNS = "stamp_ns, anchor, device, range_m, anchor_x_m, anchor_y_m, anchor_z_m, rssi_dbm, std_m"
+
+
+def label_row(label: Label) -> Row:
+    # SQLite would take NumPy's scalars for blobs, hence the casts.
+    return (
+        *map(float, label.xyxy),
+        label.use,
+        float(label.confidence),
+        int(label.track),
+        *map(float, (*label.xyz, label.depth_m, label.speed_mps)),
+        label.devices[0] if label.devices else None,
+        json.dumps(label.devices[1:], ensure_ascii=False) if label.devices[1:] else None,
+        float(label.device_confidence),
+        bool(label.filled),
+    )
+
+
+def label_from(class_name: str, *row: Any) -> Label:
+    use, confidence, track = row[4:7]
+    x_m, y_m, z_m, depth_m, speed_mps = (nan if value is None else value for value in row[7:12])
+    device, others, device_confidence, filled = row[12:]
+    return Label(
+        class_name=class_name,
+        xyxy=(row[0], row[1], row[2], row[3]),
+        use=use,
+        confidence=confidence,
+        track=track,
+        xyz=(x_m, y_m, z_m),
+        depth_m=depth_m,
+        speed_mps=speed_mps,
+        devices=(device, *(json.loads(others) if others else ())) if device else (),
+        device_confidence=device_confidence,
+        filled=bool(filled),
+    )
+
+
+def range_row(reading: Range) -> Row:
+    measures = (reading.range_m, *reading.anchor_xyz, reading.rssi_dbm, reading.std_m)
+    return (
+        int(reading.stamp_ns),
+        reading.anchor,
+        reading.device,
+        *(None if value is None else float(value) for value in measures),
+    )
+
+
+def range_from(*row: Any) -> Range:
+    stamp_ns, anchor, device, range_m, x_m, y_m, z_m, rssi_dbm, std_m = row
+    return Range(stamp_ns, anchor, device, range_m, (x_m, y_m, z_m), rssi_dbm, std_m)
+
+
+@lru_cache(maxsize=64)
+def lens_text(lens: Lens) -> str:
+    return json.dumps(asdict(lens), default=lambda scalar: scalar.item())
+
+
+@lru_cache(maxsize=64)
+def lens_from(text: str) -> Lens:
+    fields = json.loads(text)
+    return Lens(**fields | {"distortion": tuple(fields["distortion"])})

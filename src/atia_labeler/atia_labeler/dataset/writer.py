@@ -1,0 +1,164 @@
+"""Adds runs to a dataset, so that whenever the process dies the dataset is whole."""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from atia_core.errors import InputError
+from atia_core.pseudonyms import Pseudonyms
+from atia_labeler.dataset import schema
+from atia_labeler.dataset.reader import Dataset, Run
+
+
+class DatasetWriter(Dataset):
+    """Starts and finishes runs. A `FrameWriter` fills them."""
+
+    def __init__(self, folder: Path, database: sqlite3.Connection, pseudonyms: Pseudonyms) -> None:
+        super().__init__(folder, database)
+        self._pseudonyms = pseudonyms
+
+    def find_run(self, recording: str, camera: str, *, draft: bool = False) -> Run | None:
+        wanted = (recording, self._pseudonyms.conceal(camera))
+        return next((run for run in self.runs(drafts=draft) if (run.recording, run.camera) == wanted), None)
+
+    def start_run(self, recording: str, camera: str, source: Path, settings: Mapping[str, Any]) -> Run:
+        """Begin afresh. An earlier run of this recording stays in force until the new one is finished."""
+        earlier = self.find_run(recording, camera)
+        camera = self._pseudonyms.conceal(camera)
+        source_text = self._pseudonyms.conceal(os.fsencode(source.absolute()).decode(errors="replace"))
+        name = earlier.name if earlier else _run_name(Path(source_text).stem, recording, camera)
+        with self.database:
+            self.database.execute(
+                "DELETE FROM runs WHERE recording = ? AND camera = ? AND draft", (recording, camera)
+            )
+            self.database.execute(
+                "INSERT INTO runs (recording, camera, name, source, settings, draft) VALUES (?,?,?,?,?,?)",
+                (recording, camera, name, source_text, json.dumps(self._concealed(settings)), bool(earlier)),
+            )
+        run = self.find_run(recording, camera, draft=bool(earlier))
+        assert run
+        return run
+
+    def finish_run(self, run: Run, problems: Mapping[str, int], offsets_m: Mapping[str, float]) -> Run:
+        """Mark the run complete. A draft takes the earlier run's place in the same transaction."""
+        if run.draft:
+            self.video_path(run).unlink(missing_ok=True)
+        with self.database:
+            self.database.execute(
+                "DELETE FROM runs WHERE recording = ? AND camera = ? AND id != ?",
+                (run.recording, run.camera, run.id),
+            )
+            self.database.execute(
+                "UPDATE runs SET draft = 0, complete = 1, problems = ?, offsets_m = ? WHERE id = ?",
+                (
+                    *(json.dumps(self._concealed(notes), default=float) for notes in (problems, offsets_m)),
+                    run.id,
+                ),
+            )
+        self.sweep()
+        return next(finished for finished in self.runs() if finished.id == run.id)
+
+    def changed_settings(self, run: Run, settings: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+        """The value then and now of each setting that differs. One that the run did not know is no change."""
+        now = self._concealed(settings)
+        return {name: (then, now[name]) for name, then in run.settings.items() if now.get(name, then) != then}
+
+    def add_classes(self, names: Iterable[str]) -> None:
+        with self.database:
+            self.database.executemany(
+                "INSERT OR IGNORE INTO classes SELECT count(*), ? FROM classes", [(name,) for name in names]
+            )
+
+    def sweep(self) -> None:
+        """Remove runs that stored nothing, and the images of runs that are gone."""
+        with self.database:
+            self.database.execute(
+                "DELETE FROM runs WHERE NOT EXISTS (SELECT 1 FROM frames WHERE run_id = runs.id)"
+            )
+        live = {str(run_id) for (run_id,) in self.database.execute("SELECT id FROM runs")}
+        for images in (self.folder / schema.IMAGES).glob("*/"):
+            if images.name.isdigit() and images.name not in live:
+                shutil.rmtree(images)
+
+    def _concealed(self, value: Any) -> Any:
+        """`value` as JSON gives it back, without hardware addresses."""
+        if isinstance(value, Mapping):
+            return {self._concealed(key): self._concealed(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._concealed(item) for item in value]
+        return self._pseudonyms.conceal(value) if isinstance(value, str) else value
+
+
+@contextmanager
+def write_dataset(folder: Path, pseudonyms: Pseudonyms) -> Iterator[DatasetWriter]:
+    """Open or create a dataset as its only writer. A new one that stays empty is removed again."""
+    with schema.explaining_faults(folder), ExitStack() as stack:
+        stack.enter_context(_claim(folder))
+        database = stack.enter_context(closing(schema.connect(folder)))
+        if schema.is_blank(database):
+            if any(not path.name.startswith(schema.DATABASE) for path in folder.iterdir()):
+                raise InputError(
+                    f"{folder / schema.DATABASE} is empty. Restore it, or choose another folder."
+                )
+            stack.callback(_remove_if_empty, folder, database)
+            schema.create(database, pseudonyms.fingerprint)
+        elif database.execute("SELECT key_fingerprint FROM dataset").fetchone()[0] != pseudonyms.fingerprint:
+            raise InputError(
+                f"{folder} was made with another key, so the same device would get two pseudonyms. "
+                "Give that key with --key-file, or choose another --out folder."
+            )
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute("PRAGMA synchronous = NORMAL")  # A power cut may undo the last commit, and no more.
+        writer = DatasetWriter(folder, database, pseudonyms)
+        writer.sweep()
+        yield writer
+        writer.sweep()
+
+
+@contextmanager
+def _claim(folder: Path) -> Iterator[None]:
+    """Lock the folder itself: the kernel lets go when the process dies, so no lock is ever stale."""
+    if (
+        folder.exists()
+        and not (folder / schema.DATABASE).is_file()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
+        raise InputError(f"{folder} exists and is not an Atia dataset. Choose a new or an empty folder.")
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        raise InputError(
+            f"{folder} is being written by another Atia process. Wait for it, or choose another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Only an empty folder can be removed.
+            for path in created:
+                path.rmdir()
+        os.close(handle)
+
+
+def _remove_if_empty(folder: Path, database: sqlite3.Connection) -> None:
+    if schema.is_blank(database) or not database.execute("SELECT 1 FROM frames").fetchone():
+        database.close()
+        shutil.rmtree(folder / schema.IMAGES, ignore_errors=True)
+        for path in folder.glob(f"{schema.DATABASE}*"):
+            path.unlink()
+
+
+def _run_name(stem: str, recording: str, camera: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", stem)[:60].strip("_-") or "recording"
+    return f"{readable}-{hashlib.sha256(f'{recording} {camera}'.encode()).hexdigest()[:8]}"

@@ -1,0 +1,1 @@
+"""Pictures of final frames, for people."""

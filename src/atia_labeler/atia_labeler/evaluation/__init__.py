@@ -1,0 +1,1 @@
+"""Scores a dataset against labels from elsewhere."""
