@@ -1,28 +1,29 @@
 """What a fixed camera sees when nothing is there, and what differs from it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from atia_core.arrays import Floats, Mask, Pixels
 
-SHADOW = 0.3
-"""The foreground's value where the ground is only darker: a shadow, or grey clothes on grey."""
+SHADOW = 0.25
+"""The foreground's value where the picture is only darker: a shadow, or grey clothes on grey ground."""
+DARKEST_SHADOW_PERCENT = 55  # Of the lit ground's grey level, which is about a quarter of its light.
+SHADOW_TINT_PERCENT = 12  # How unequally a shadow may dim the three colours.
 
 LEAST_CONTRAST = 22  # Grey levels. Compression and sensor noise stay below it, and most clothes above.
-NOISE_MULTIPLE = 4  # Of a pixel's median deviation, so that leaves and flicker raise their own threshold.
-DARKEST_SHADOW = 0.55  # Of the lit ground's grey level: about a quarter of its light.
-SHADOW_TINT = 0.12  # How unequally a shadow may dim the three colours; skylight is blue.
+MOST_CONTRAST = 80  # Leaves and flicker raise their own pixels' thresholds, at most to this,
+THRESHOLD_RISE = 6  # until they cross them once in this many times.
+
 LEARN_EVERY_S = 0.5
-LEARNING_STEP = 2.0  # Grey levels at a time: quick enough for clouds, and a passer-by leaves no mark.
+LEARNING_STEP = 2  # Grey levels at a time: it keeps up with clouds, and a missed passer-by leaves no mark.
 HOLD_S = 120.0  # An object that stands for longer than this has become scenery.
-OUTLINE_RATIO = 1.15  # An object's outline is at least this much sharper in the image than behind it.
-NEW_SCENE_SHARE = 0.7  # When this much of the image differs, the lights were switched or the camera turned.
-CALM_WINDOW_PX = 15
-CALM = 8
-CALM_FEW = 5
+NEW_SCENE_S = 3.0  # Unrecognisable for this long: the lights were switched, or the camera was turned.
+
+OUTLINE_RATIO = 1.1  # An object's outline is at least this much sharper in the image than behind it.
+LEAST_OUTLINE_SHARE = 0.6  # A patch is judged only if this much of its rim borders on plain background,
+LEAST_OUTLINE_PX = 20  # and that is long enough not to be one fold of a coat.
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -30,115 +31,110 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 class Background:
     """A running median of each pixel, which does not learn from the pixels that objects cover."""
 
-    def __init__(self, images: Sequence[Pixels]) -> None:
+    def __init__(self, images: Sequence[Pixels], t_s: float) -> None:
+        """Start from images about `LEARN_EVERY_S` apart, all of which may have people in them."""
+        self._learnt_s = t_s
         self._start(images)
-        self._learnt_s = -np.inf
 
     def foreground(self, image: Pixels) -> Floats:
         """1 where something covers the background, `SHADOW` where it is only darker, else 0."""
-        expected = cv2.transform(self._rounded, np.diag(_exposure(image, self._rounded)))
-        self._expected = expected
-        self._contrast = _largest_channel(cv2.absdiff(image, expected))
-        differs = cv2.medianBlur(cv2.compare(self._contrast, self._threshold, cv2.CMP_GT), 3)
+        expected = _exposed_like(image, self._median)
+        least, most = _channel_range(cv2.divide(image, expected, scale=100))
+        shaded = (least > DARKEST_SHADOW_PERCENT) & (most < 100) & (most - least < SHADOW_TINT_PERCENT)
+        return self._differs(image, expected) * (1 - shaded * np.float32(1 - SHADOW))
 
-        blue, green, red = cv2.split(cv2.divide(image, expected, scale=100))
-        least, most = np.minimum(np.minimum(blue, green), red), np.maximum(np.maximum(blue, green), red)
-        shaded = (
-            (least > round(100 * DARKEST_SHADOW)) & (most < 100) & (most - least < round(100 * SHADOW_TINT))
-        )
-        return (differs > 0) * (1 - shaded * np.float32(1 - SHADOW))
+    def learn(self, image: Pixels, t_s: float, objects_xyxy: Floats) -> None:
+        """Follow slow changes, except behind the objects that were found in the image."""
+        elapsed_s = abs(t_s - self._learnt_s)
+        if elapsed_s < LEARN_EVERY_S:
+            return
+        self._learnt_s = t_s
+        expected = _exposed_like(image, self._median)
+        differs = self._differs(image, expected)
+        if differs.mean() > 0.5 or not 0.5 < _exposure(image, self._median).mean() < 2:
+            self._unrecognised_s += elapsed_s
+            if self._unrecognised_s > NEW_SCENE_S:
+                self._start([image])
+            return
+        self._unrecognised_s = 0.0
 
-    def learn(self, image: Pixels, t_s: float, foreground: Floats, objects_xyxy: Floats) -> None:
-        """Follow slow changes, given the image's own `foreground` and the objects found in it."""
-        if abs(t_s - self._learnt_s) < LEARN_EVERY_S:
-            return
-        elapsed_s, self._learnt_s = min(abs(t_s - self._learnt_s), 10 * LEARN_EVERY_S), t_s
-        differs = foreground > 0
-        if differs.mean() > NEW_SCENE_SHARE:
-            self._start([image])
-            return
-        self._differed_s = (self._differed_s + np.float32(elapsed_s)) * differs
         free = np.ones(differs.shape, np.uint8)
         for left, top, right, bottom in objects_xyxy.round().astype(int):
             free[top:bottom, left:right] = 0
-
-        seen = cv2.transform(image.astype(np.float32), np.diag(1 / _exposure(image, self._rounded)))
-        step = np.clip(seen - self._median, -LEARNING_STEP, LEARNING_STEP)
-        cv2.accumulate(step, self._median, free)
-        self._noise += np.sign(self._contrast - self._noise) * free * np.float32(LEARNING_STEP / 8)
-        scenery = self._ghosts(image, differs) | (self._differed_s > HOLD_S)
-        cv2.copyTo(seen, cv2.dilate(scenery.view(np.uint8), _NEIGHBOURS), self._median)
-        self._previous = image
-        self._publish()
+        restless = (_contrast(image, expected) > self._threshold) & (self._threshold < MOST_CONTRAST)
+        self._threshold += restless * free * np.uint8(THRESHOLD_RISE)
+        self._threshold -= self._threshold > LEAST_CONTRAST
+        step = np.full_like(image, LEARNING_STEP)
+        nearer = np.minimum(np.maximum(image, cv2.subtract(expected, step)), cv2.add(expected, step))
+        self._median = cv2.copyTo(nearer, free, expected)
+        self._differed_s = (self._differed_s + np.float32(elapsed_s)) * differs
+        self._adopt(image, self._ghosts(image, differs) | (self._differed_s > HOLD_S))
 
     def _start(self, images: Sequence[Pixels]) -> None:
         middle = images[len(images) // 2]
-        levelled = [cv2.transform(image, np.diag(_exposure(middle, image))) for image in images]
-        median = _median(levelled, _calm(levelled))
-        self._median = median.astype(np.float32)
-        self._noise = np.zeros(median.shape[:2], np.float32)
-        self._differed_s = np.zeros_like(self._noise)
-        self._previous = images[0]
-        self._publish()
+        images = [_exposed_like(middle, image) for image in images]
+        self._median = _median(images)
+        self._threshold = np.full(middle.shape[:2], LEAST_CONTRAST, np.uint8)
+        self._differed_s = np.zeros(middle.shape[:2], np.float32)
+        self._unrecognised_s = 0.0
+        self._previous = images[-1]
+        for image in images[-2::-1]:  # Whoever stood through most of them is in the median.
+            self._adopt(image, self._ghosts(image, self._differs(image, self._median)))
 
-    def _publish(self) -> None:
-        self._rounded = cv2.convertScaleAbs(self._median)
-        self._threshold = np.maximum(cv2.convertScaleAbs(self._noise, alpha=NOISE_MULTIPLE), LEAST_CONTRAST)
+    def _differs(self, image: Pixels, expected: Pixels) -> Mask:
+        return cv2.medianBlur((_contrast(image, expected) > self._threshold).view(np.uint8), 3).view(bool)
 
     def _ghosts(self, image: Pixels, differs: Mask) -> Mask:
         """Still patches whose outline is not in the image: something left them, or the light changed."""
-        still = _largest_channel(cv2.absdiff(image, self._previous)) < LEAST_CONTRAST
-        count, patches = cv2.connectedComponents(differs.view(np.uint8))
-        outline = differs & ~cv2.erode(differs.view(np.uint8), _NEIGHBOURS).view(bool)
-        on_outline = patches[outline]
+        still = differs & (_contrast(image, self._previous) < LEAST_CONTRAST)
+        count, patches = cv2.connectedComponents(still.view(np.uint8))
+        outline = np.flatnonzero(still & _rim(differs))
+        owners = patches.take(outline)
+        now, behind = (np.bincount(owners, _edges(v).take(outline), count) for v in (image, self._median))
+        rims_px = np.bincount(patches[_rim(still)], minlength=count)
+        judged = np.bincount(owners, minlength=count) > np.maximum(
+            LEAST_OUTLINE_SHARE * rims_px, LEAST_OUTLINE_PX
+        )
+        return (judged & (now < OUTLINE_RATIO * behind)).take(patches)
 
-        def along_outlines(values: Floats) -> Floats:
-            return np.bincount(on_outline, values[outline], count)
-
-        unseen = along_outlines(_edges(image)) < OUTLINE_RATIO * along_outlines(_edges(self._expected))
-        ghost = unseen & (along_outlines(still) > along_outlines(~still))
-        return ghost.take(patches) & still
+    def _adopt(self, image: Pixels, scenery: Mask) -> None:
+        cv2.copyTo(image, cv2.dilate(scenery.view(np.uint8), _NEIGHBOURS), self._median)
+        self._previous = image
 
 
 def _exposure(image: Pixels, reference: Pixels) -> Floats:
     """How much brighter each colour of `image` is than that of `reference`, over most of the picture."""
-    ratios = (image[::12, ::12] + 1.0) / (reference[::12, ::12] + 1.0)
-    ratios = ratios.reshape(-1, 3)
+    ratios = ((image[::12, ::12] + 1.0) / (reference[::12, ::12] + 1.0)).reshape(-1, 3)
     return np.partition(ratios, len(ratios) // 2, axis=0)[len(ratios) // 2]
 
 
-def _calm(images: Sequence[Pixels]) -> Mask:
-    """For each image, where little is moving nearby. Every pixel has a few images: at worst its calmest."""
-    changes = [
-        cv2.blur(_largest_channel(cv2.absdiff(before, after)), (CALM_WINDOW_PX, CALM_WINDOW_PX))
-        for before, after in pairwise([images[0], *images])
-    ]
-    motion = (
-        np.minimum(changes[1:2] + changes[1:], changes[1:] + changes[-1:])
-        if len(images) > 1
-        else np.array(changes)
-    )
-    few = len(images) // CALM_FEW
-    return motion <= np.maximum(np.sort(motion, axis=0)[few], CALM)
+def _exposed_like(model: Pixels, image: Pixels) -> Pixels:
+    return cv2.transform(image, np.diag(_exposure(model, image)))
 
 
-def _median(images: Sequence[Pixels], counted: Mask) -> Pixels:
-    """Each pixel's median over the images counted there, found bit by bit, which beats sorting."""
-    votes = np.repeat(counted[..., None], 3, axis=-1)
-    half = votes.sum(axis=0, dtype=np.uint8) // 2
+def _median(images: Sequence[Pixels]) -> Pixels:
+    """Each pixel's median, found bit by bit: several times faster than sorting so many short lists."""
     median = np.zeros_like(images[0])
     for bit in (128, 64, 32, 16, 8, 4, 2, 1):
         trial, reached = median + bit, np.zeros_like(median)
-        for image, vote in zip(images, votes, strict=True):
-            reached += ((image >= trial) & vote).view(np.uint8)
-        median += (reached > half) * np.uint8(bit)
+        for image in images:
+            reached += (image >= trial).view(np.uint8)
+        median += (reached > len(images) // 2) * np.uint8(bit)
     return median
 
 
-def _largest_channel(image: Pixels) -> Floats:
+def _channel_range(image: Pixels) -> tuple[Floats, Floats]:
     blue, green, red = cv2.split(image)
-    return np.maximum(np.maximum(blue, green), red)
+    return np.minimum(np.minimum(blue, green), red), np.maximum(np.maximum(blue, green), red)
+
+
+def _contrast(a: Pixels, b: Pixels) -> Floats:
+    return _channel_range(cv2.absdiff(a, b))[1]
 
 
 def _edges(image: Pixels) -> Floats:
-    return _largest_channel(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _NEIGHBOURS))
+    return _contrast(cv2.dilate(image, _NEIGHBOURS), cv2.erode(image, _NEIGHBOURS))
+
+
+def _rim(mask: Mask) -> Mask:
+    return mask & ~cv2.erode(mask.view(np.uint8), _NEIGHBOURS).view(bool)

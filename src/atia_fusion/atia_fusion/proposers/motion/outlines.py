@@ -1,56 +1,56 @@
 """Tightens fitted silhouettes to their own pixels, and says how far to trust each."""
 
+from math import exp
+
 import numpy as np
 
-from atia_core.arrays import Floats
+from atia_core.arrays import Floats, Mask
 from atia_fusion.proposers.motion.silhouettes import Silhouettes
 
-REACH = np.array([0.35, 0.12, 0.35, 0.1])
-SHRINK = np.array([0.2, 0.15, 0.2, 0.12])
+REACH = (0.3, 0.12)  # Of its width and height, how far an object may stick out of its silhouette's box,
+SLACK = (0.1, 0.15)  # and how far it may fall short. Beyond that, it is hidden or matches the background.
+CLAIM = (0.04, 0.04)  # Pixels this near to another's box are not taken from it.
+LEAST_THICKNESS = 0.07  # Of the box. A thinner row or column is a leash, a tape or noise.
+WIDTH_TRUST = 0.6  # Arms and strides swing the pixels' width, so the class's own width keeps a say.
+
+# A logistic model of whether a box is right, rounded from fits to a high and an eye-level camera.
+LOG_ODDS_BASE = -2.2
+LOG_ODDS_PER_OWN_SHARE = 8.0  # The share of the silhouette that is foreground, and under no other.
+LOG_ODDS_PER_MISSING_HEIGHT = -15.0  # The share of its height by which its head or feet are not found.
 
 
 def boxes_and_scores(foreground: Floats, fitted: Silhouettes) -> tuple[Floats, Floats]:
     solid = foreground == 1
-    limits = foreground.shape[::-1] * 2
-    bodies = np.zeros((len(fitted), *solid.shape), bool)
-    for body, bands in zip(bodies, fitted.bands.tolist(), strict=True):
-        for left, top, right, bottom in bands:
-            body[top:bottom, left:right] = True
-    outward = np.tile(fitted.xyxy[:, 2:] - fitted.xyxy[:, :2], 2) * (-1, -1, 1, 1)
-    outer = (fitted.xyxy + REACH * outward).clip(0, limits).round().astype(int)
-    inner = (fitted.xyxy - SHRINK * outward).clip(0, limits)
-    boxes = fitted.xyxy.clip(0, limits)
-    claims = np.zeros(solid.shape, np.int8)
-    snug = (fitted.xyxy + 0.04 * outward).clip(0, limits).round().astype(int)
-    for left, top, right, bottom in snug.tolist():
-        claims[top:bottom, left:right] += 1
-    layers = bodies.sum(axis=0, dtype=np.int8)
-    scores = np.zeros(len(fitted))
-    for i, (left, top, right, bottom) in enumerate(outer.tolist()):
-        window = np.s_[top:bottom, left:right]
-        others = claims.copy()
-        l, t, r, b = snug[i]
-        others[t:b, l:r] -= 1
-        body = bodies[i][window]
-        own = solid[window] & (body | (others[window] == 0))
-        columns = np.flatnonzero(own.sum(axis=0) >= max(2, 0.04 * (bottom - top)))
-        rows = np.flatnonzero(own.sum(axis=1) >= max(1, 0.06 * (right - left)))
-        if len(columns) and len(rows):
-            tight = np.array(
-                [left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1], float
-            )
-            short = np.concatenate(
-                [np.maximum(tight[:2] - inner[i, :2], 0), np.maximum(inner[i, 2:] - tight[2:], 0)]
-            )
-            boxes[i] = np.concatenate(
-                [np.minimum(tight[:2], inner[i, :2]), np.maximum(tight[2:], inner[i, 2:])]
-            )
-        else:
-            short = np.abs(outward[i])
-        n = max(body.sum(), 1)
-        fill = foreground[window][body].sum() / n
-        alone = (solid[window] & body & (layers[window] == 1)).sum() / fitted.areas[i]
-        spill = (solid[window] & ~body).sum() / max(body.size - n, 1)
-        stray = (solid[window] & (layers[window] == 0)).sum() / n
-        scores[i] = 1 / (1 + np.exp(-(10 * alone - 3.2)))
-    return boxes, scores
+    count = len(fitted.kinds)
+    bodies, claims = np.zeros((2, count, *solid.shape), np.int8)
+    for index in range(count):
+        claims[index][fitted.window(index, CLAIM)] = 1
+        for rectangle in fitted.rectangles(index):
+            bodies[index][rectangle] = 1
+    layers, claimants = bodies.sum(axis=0, dtype=np.int8), claims.sum(axis=0, dtype=np.int8)
+
+    boxes, scores = [], []
+    for index, (left, top, right, bottom) in enumerate(fitted.xyxy.T.tolist()):
+        rows, columns = window = fitted.window(index, REACH)
+        body = bodies[index][window] > 0
+        own = solid[window] & (body | (claimants[window] == claims[index][window]))
+        width, height = right - left, bottom - top
+        x0, x1, _ = _extent(own.sum(axis=0) > LEAST_THICKNESS * height, columns.start, left, right, SLACK[0])
+        y0, y1, missing = _extent(
+            own.sum(axis=1) > LEAST_THICKNESS * width, rows.start, top, bottom, SLACK[1]
+        )
+        boxes.append((left + WIDTH_TRUST * (x0 - left), y0, right + WIDTH_TRUST * (x1 - right), y1))
+        own_share = np.count_nonzero(own & body & (layers[window] == 1)) / fitted.areas[index]
+        log_odds = LOG_ODDS_BASE + LOG_ODDS_PER_OWN_SHARE * own_share + LOG_ODDS_PER_MISSING_HEIGHT * missing
+        scores.append(1 / (1 + exp(-log_odds)))
+    return np.reshape(boxes, (-1, 4)), np.array(scores)
+
+
+def _extent(occupied: Mask, origin: int, low: float, high: float, slack: float) -> tuple[float, float, float]:
+    """Where the pixels begin and end along one axis, and the share of `low` to `high` that had to be assumed."""
+    found = np.flatnonzero(occupied).tolist()
+    if not found:
+        return low, high, 1.0
+    first, last, size = origin + found[0], origin + found[-1] + 1, high - low
+    begin, end = min(first, low + slack * size), max(last, high - slack * size)
+    return begin, end, (first - begin + end - last) / size

@@ -7,52 +7,57 @@ from math import ceil, sqrt
 import cv2
 import numpy as np
 
-from atia_core.arrays import Floats, Ints, Pixels
+from atia_core.arrays import Floats, Pixels
 from atia_core.boxes import Boxes
 from atia_core.errors import InputError
 from atia_core.lens import Lens
 from atia_core.records import Frame
 from atia_core.registry import Registry
 from atia_fusion.proposers.base import Proposer
-from atia_fusion.proposers.motion.background import Background
+from atia_fusion.proposers.motion.background import LEARN_EVERY_S, Background
 from atia_fusion.proposers.motion.fitting import explain
 from atia_fusion.proposers.motion.outlines import boxes_and_scores
-from atia_fusion.proposers.motion.silhouettes import Silhouettes, silhouettes_on_ground
+from atia_fusion.proposers.motion.silhouettes import catalogue
 
 WORKING_PIXELS = 150_000  # Images are shrunk to at most this, so that every camera costs the same.
-PREVIEW_EVERY_S = 0.5
-PATCH_GAP_PX = (7, 21)  # Across and down. Closer pieces may be one object, cut by a post or a belt.
+PATCH_GAP_PX = (27, 7)  # Down and across. Closer pieces may be one object, cut by a sign or a post.
 LEAST_PATCH_PX = 15
+LEAST_PATCH_SHARE = 0.1  # Silhouettes that a whole patch would fill less than this are not tried on it.
+LEAST_HELD_SCORE = 0.1  # Weaker boxes do not stop the background from learning what is in them.
+TURNED = 0.01  # Radians. A smaller change of the camera's tilt hardly moves the silhouettes.
 
 
 class MotionProposer(Proposer):
-    lead_s = 15.0  # Whoever moves on within half of this leaves no trace in the first background.
+    lead_s = 15.0  # Nearly every pixel of a busy place is uncovered within this time.
 
     def __init__(self, registry: Registry) -> None:
-        by_size = sorted(
-            registry.classes.items(), key=lambda c: c[1].height_m * (c[1].width_m + c[1].length_m)
+        person_then_by_size = sorted(
+            registry.classes.items(),
+            key=lambda item: (item[0] != "person", item[1].height_m * (item[1].width_m + item[1].length_m)),
         )
-        self._classes = dict(by_size)
+        self._classes = dict(person_then_by_size)
         self._names = np.array(list(self._classes), dtype=object)
         self._previews: dict[tuple[Lens, int], Pixels] = {}
         self._lens: Lens | None = None
+        self._up = np.zeros(3)
 
     def preview(self, frame: Frame) -> None:
-        key = (frame.lens, int(frame.t_s / PREVIEW_EVERY_S))
-        if frame.picture is not None and key not in self._previews:
-            self._previews[key] = _shrunk(frame.picture.pixels(), frame.lens)
+        moment = (frame.lens, int(frame.t_s / LEARN_EVERY_S))
+        if frame.picture is not None and moment not in self._previews:
+            self._previews[moment] = _shrunk(frame.picture.pixels(), frame.lens)
 
     def propose(self, frame: Frame) -> Boxes:
         if frame.picture is None:
             return Boxes()
         image = _shrunk(frame.picture.pixels(), frame.lens)
-        if frame.lens != self._lens:
+        if frame.lens != self._lens or np.linalg.norm(frame.world_from_camera[2, :3] - self._up) > TURNED:
             self._start(frame, image)
         foreground = self._background.foreground(image)
-        boxes = sum((self._boxes_in(patch, foreground) for patch in _patches(foreground)), Boxes())
-        self._background.learn(image, frame.t_s, foreground, boxes.xyxy)
-        scale = (frame.lens.width / image.shape[1], frame.lens.height / image.shape[0]) * 2
-        return replace(boxes, xyxy=boxes.xyxy * scale)
+        boxes = sum((self._boxes_in(*patch) for patch in _patches(foreground)), Boxes())
+        height, width = foreground.shape
+        xyxy = boxes.xyxy.clip(0, (width, height) * 2)
+        self._background.learn(image, frame.t_s, xyxy[boxes.scores > LEAST_HELD_SCORE])
+        return replace(boxes, xyxy=xyxy * ((frame.lens.width / width, frame.lens.height / height) * 2))
 
     def _start(self, frame: Frame, image: Pixels) -> None:
         if frame.height_m is None:
@@ -60,54 +65,45 @@ class MotionProposer(Proposer):
                 f"{frame.camera}: the motion proposer needs the camera's height above the ground: "
                 "give height_m in camera.yaml or in the --rig file"
             )
-        self._lens = frame.lens
+        self._lens, self._up = frame.lens, frame.world_from_camera[2, :3]
+        self._catalogue = catalogue(self._classes, _working_lens(frame.lens), self._up, frame.height_m)
+        if not len(self._catalogue.silhouettes.kinds):
+            raise InputError(
+                f"{frame.camera}: the motion proposer sees no ground near enough for anyone to stand on: "
+                f"check the camera's pose, and its height of {frame.height_m:g} m"
+            )
         previews = [seen for (lens, _), seen in self._previews.items() if lens == frame.lens]
         self._previews.clear()
-        self._background = Background(previews or [image])
-        up = frame.world_from_camera[2, :3]
-        everywhere = silhouettes_on_ground(self._classes, _working_lens(frame.lens), up, frame.height_m)
-        self._silhouettes = everywhere
-        seen = everywhere.xyxy.clip(0, image.shape[1::-1] * 2)
-        self._centres = np.ascontiguousarray(((seen[:, :2] + seen[:, 2:]) / 2).T, np.int16)
+        self._background = Background(previews or [image], frame.t_s)
 
-    def _boxes_in(self, patch: tuple[Ints, Floats], foreground: Floats) -> Boxes:
-        (left, top, right, bottom), pixels = patch
-        x, y = self._centres
-        rows = np.flatnonzero((x >= left) & (x < right) & (y >= top) & (y < bottom))
-        rows = rows[self._silhouettes.areas[rows] < 6 * pixels.sum()]
-        if not len(rows):
+    def _boxes_in(self, left: int, top: int, patch: Floats) -> Boxes:
+        right, bottom = left + patch.shape[1], top + patch.shape[0]
+        candidates = self._catalogue.centred_in(left, top, right, bottom, patch.sum() / LEAST_PATCH_SHARE)
+        if not len(candidates.kinds):
             return Boxes()
-        near = self._silhouettes[rows]
-        x0, y0 = min(left, near.bands[..., 0].min()), min(top, near.bands[..., 1].min())
-        x1, y1 = max(right, near.bands[..., 2].max()), max(bottom, near.bands[..., 3].max())
-        canvas = np.zeros((y1 - y0, x1 - x0), np.float32)
-        canvas[top - y0 : bottom - y0, left - x0 : right - x0] = pixels
-        origin = np.array([x0, y0, x0, y0], np.int32)
-        fitted = explain(canvas, replace(near, xyxy=near.xyxy - origin, bands=near.bands - origin))
-        if not len(fitted):
-            return Boxes()
+        lefts, tops, rights, bottoms = candidates.bands
+        x, y = int(lefts.min(initial=left)), int(tops.min(initial=top))
+        canvas = np.zeros((bottoms.max(initial=bottom) - y, rights.max(initial=right) - x), np.float32)
+        canvas[top - y : bottom - y, left - x : right - x] = patch
+        fitted = explain(canvas, candidates.from_origin(x, y))
         xyxy, scores = boxes_and_scores(canvas, fitted)
-        return Boxes(xyxy + origin, scores, self._names[fitted.kinds])
+        return Boxes(xyxy + np.array([x, y, x, y]), scores, self._names[fitted.kinds])
 
 
-def _patches(foreground: Floats) -> Iterator[tuple[Ints, Floats]]:
-    """Groups of foreground pixels that can be explained apart: each one's box, and its pixels there."""
-    joined = cv2.dilate((foreground == 1).view(np.uint8), np.ones(PATCH_GAP_PX[::-1], np.uint8))
+def _patches(foreground: Floats) -> Iterator[tuple[int, int, Floats]]:
+    """Parts of the foreground that can be explained apart: each one's left, top and pixels."""
+    joined = cv2.dilate((foreground == 1).view(np.uint8), np.ones(PATCH_GAP_PX, np.uint8))
     for contour in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(contour)
         inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [contour], (1,), offset=(-left, -top))
-        pixels = foreground[top : top + height, left : left + width] * inside
-        if pixels.sum() >= LEAST_PATCH_PX:
-            yield (left, top, left + width, top + height), pixels
-
-
-def _working_size(lens: Lens) -> tuple[int, int]:
-    step = ceil(sqrt(lens.width * lens.height / WORKING_PIXELS))
-    return lens.width // step, lens.height // step
+        patch = foreground[top : top + height, left : left + width] * inside
+        if patch.sum() >= LEAST_PATCH_PX:
+            yield left, top, patch
 
 
 def _working_lens(lens: Lens) -> Lens:
-    width, height = _working_size(lens)
+    step = ceil(sqrt(lens.width * lens.height / WORKING_PIXELS))
+    width, height = lens.width // step, lens.height // step
     x, y = width / lens.width, height / lens.height
     return replace(
         lens, width=width, height=height, fx=lens.fx * x, fy=lens.fy * y, cx=lens.cx * x, cy=lens.cy * y
@@ -115,5 +111,6 @@ def _working_lens(lens: Lens) -> Lens:
 
 
 def _shrunk(pixels: Pixels, lens: Lens) -> Pixels:
-    # Linear, not area: it reads four pixels for each that it writes, and a still scene aliases alike each time.
-    return cv2.resize(pixels, _working_size(lens), interpolation=cv2.INTER_LINEAR)
+    """Linear interpolation reads few of a large image's pixels, and a still scene aliases alike each time."""
+    working = _working_lens(lens)
+    return cv2.resize(pixels, (working.width, working.height), interpolation=cv2.INTER_LINEAR)

@@ -1,20 +1,20 @@
 """How an object of each class would look, at every place on the ground."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from atia_core.arrays import Floats, Ints, Mask
+from atia_core.arrays import Floats, Ints
 from atia_core.boxes import area
 from atia_core.classes import ObjectClass
 from atia_core.lens import Lens
 
 FARTHEST_M = 80.0
 LEAST_SIZE_PX = 5.0  # The root of the area. Anything smaller cannot be told from noise.
-PLACES_PER_SIZE = 8  # Neighbouring silhouettes are at most this fraction of their size apart.
-LEAST_IN_VIEW = 0.3
+PLACES_PER_SIZE = 8  # So that a near object, which is large, has no more candidates than a far one.
+LEAST_IN_VIEW = 0.3  # Less than this at the image's edge says nothing of class or size.
 
 BAND_EDGES = np.array([0, 0.15, 0.5, 0.85, 1])
 """A silhouette is a stack of rectangles, cut at these fractions of its height from the top."""
@@ -30,29 +30,53 @@ _CORNERS = np.array(list(product((-0.5, 0.5), (-0.5, 0.5), (0, 1))))
 _EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
 
 
-@dataclass(frozen=True, slots=True)
-class Silhouettes:
-    """Parallel arrays, in pixels."""
+class Silhouettes(NamedTuple):
+    """Parallel arrays in pixels, with one silhouette to each index of their last axis."""
 
     kinds: Ints
     """The index of each one's class."""
     xyxy: Floats
-    """Around the whole object, also where it is out of the image."""
+    """4 x n: around the whole object, also where that is out of the image."""
     bands: Ints
-    """n x bands x 4: the rectangles that it covers, clipped to the image."""
+    """4 x bands x n: left, top, right and bottom of the rectangles that it covers in the image."""
     areas: Floats
     """What it would cover if the image had no edge."""
 
-    def __len__(self) -> int:
-        return len(self.kinds)
+    def take(self, which: Ints) -> "Silhouettes":
+        return Silhouettes(*(array.take(which, axis=-1) for array in self))
 
-    def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.kinds[rows], self.xyxy[rows], self.bands[rows], self.areas[rows])
+    def from_origin(self, x: int, y: int) -> "Silhouettes":
+        origin = np.array([[x], [y], [x], [y]], np.int32)
+        return self._replace(xyxy=self.xyxy - origin, bands=self.bands - origin[..., None])
+
+    def rectangles(self, index: int) -> list[tuple[slice, slice]]:
+        """The parts of an image that one silhouette covers."""
+        return [
+            np.s_[top:bottom, left:right] for left, top, right, bottom in self.bands[..., index].T.tolist()
+        ]
+
+    def window(self, index: int, margins: tuple[float, float]) -> tuple[slice, slice]:
+        """The part of an image around one silhouette. The margins are shares of its width and height."""
+        left, top, right, bottom = self.xyxy[:, index].tolist()
+        across, down = margins[0] * (right - left), margins[1] * (bottom - top)
+        rows = slice(max(round(top - down), 0), round(bottom + down))
+        return rows, slice(max(round(left - across), 0), round(right + across))
 
 
-def silhouettes_on_ground(
-    classes: dict[str, ObjectClass], lens: Lens, up: Floats, height_m: float
-) -> Silhouettes:
+@dataclass(frozen=True)
+class Catalogue:
+    """Every silhouette that a camera could see, in order of their centres' rows."""
+
+    silhouettes: Silhouettes
+    centres: Ints
+
+    def centred_in(self, left: int, top: int, right: int, bottom: int, most_area: float) -> Silhouettes:
+        first, last = self.centres[1].searchsorted(np.array([top, bottom], self.centres.dtype))
+        x, areas = self.centres[0, first:last], self.silhouettes.areas[first:last]
+        return self.silhouettes.take(first + np.flatnonzero((x >= left) & (x < right) & (areas < most_area)))
+
+
+def catalogue(classes: dict[str, ObjectClass], lens: Lens, up: Floats, height_m: float) -> Catalogue:
     """Silhouettes of every class and heading. `up` is the ground's normal in the optical frame."""
     pixels, ground = _ground_points(lens, up, height_m)
     distances_m = np.linalg.norm(ground, axis=1)
@@ -60,58 +84,59 @@ def silhouettes_on_ground(
     for kind, (name, size) in enumerate(classes.items()):
         size_px = lens.fy * np.sqrt(size.height_m * (size.width_m + size.length_m) / 2) / distances_m
         spacing = 2 ** np.log2(np.maximum(size_px / PLACES_PER_SIZE, 1)).astype(int)
-        places = ground[(size_px > LEAST_SIZE_PX) & ((pixels[:, 0] | pixels[:, 1]) & (spacing - 1) == 0)]
-        for heading in _headings(name, size):
+        places = ground[(size_px > LEAST_SIZE_PX) & (pixels % spacing[:, None] == 0).all(axis=1)]
+        for heading in np.radians(_headings_deg(name, size)):
             corners = lens.project(_cuboids(places, up, size, heading).reshape(-1, 3)).reshape(-1, 8, 2)
             parts.append(_outlined(corners, kind, BAND_FILL.get(name, BLOCK_FILL), lens))
-    return Silhouettes(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Silhouettes)))
+    every = Silhouettes(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+    centres = (every.bands[:2].min(axis=1) + every.bands[2:].max(axis=1)) // 2
+    order = np.argsort(centres[1], kind="stable")
+    return Catalogue(every.take(order), centres.take(order, axis=1))
 
 
 def _ground_points(lens: Lens, up: Floats, height_m: float) -> tuple[Ints, Floats]:
     """Every second pixel that shows the ground, and that point. Feet may be a little out of the image."""
     side, below = lens.width // 16 * 2, lens.height // 2
-    grid = np.mgrid[-side : lens.width + side : 2, 0 : lens.height + below : 2]
-    pixels = grid.reshape(2, -1).T
+    pixels = np.mgrid[-side : lens.width + side : 2, 0 : lens.height + below : 2].reshape(2, -1).T
     rays = lens.rays(pixels.astype(float))
     descent = -rays @ up
     near = descent * FARTHEST_M > height_m * np.linalg.norm(rays, axis=1)
     return pixels[near], rays[near] * (height_m / descent[near, None])
 
 
-def _headings(name: str, size: ObjectClass) -> Floats:
+def _headings_deg(name: str, size: ObjectClass) -> list[int]:
     """Angles from the line of sight. One is enough for an object that is about as long as it is wide."""
     if name == "cyclist":  # From ahead or behind it has a walker's outline, and only its speed tells.
-        return np.radians([50, 90, 130])
+        return [50, 90, 130]
     elongated = max(size.length_m, size.width_m) > 1.3 * min(size.length_m, size.width_m)
-    return np.radians([0, 25, 55, 90, 125, 155] if elongated else [0])
+    return [0, 25, 55, 90, 125, 155] if elongated else [0]
 
 
 def _cuboids(places: Floats, up: Floats, size: ObjectClass, heading: float) -> Floats:
     """The corners (n x 8 x 3) of an object standing at each place."""
-    across = np.cross(places + 1e-6, up)  # Nudged, because straight down has no line of sight on the ground.
+    across = np.cross(places + 1e-6, up)  # Nudged, because straight down has no bearing.
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     axes = np.stack([np.cross(up, across), across, np.broadcast_to(up, across.shape)], axis=1)
     cos, sin = np.cos(heading), np.sin(heading)
-    corners_m = (
-        _CORNERS * (size.length_m, size.width_m, size.height_m) @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]
-    )
-    return places[:, None] + corners_m @ axes
+    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    return places[:, None] + _CORNERS * (size.length_m, size.width_m, size.height_m) @ turn @ axes
 
 
 def _outlined(corners: Floats, kind: int, fill: tuple[float, ...], lens: Lens) -> Silhouettes:
     """Silhouettes within projected cuboids (n x 8 x 2), for those that are enough in view."""
     x, y = np.ascontiguousarray(corners.T, np.float32)
-    xyxy = np.column_stack([x.min(axis=0), y.min(axis=0), x.max(axis=0), y.max(axis=0)])
-    cuts = xyxy[:, 1] + BAND_EDGES[:, None] * (xyxy[:, 3] - xyxy[:, 1])
+    top, bottom = y.min(axis=0), y.max(axis=0)
+    cuts = top + BAND_EDGES[:, None].astype(np.float32) * (bottom - top)
     (x0, x1), (y0, y1) = x[_EDGES.T], y[_EDGES.T]
-    bands = np.empty((len(xyxy), len(fill), 4))
-    for band, share in enumerate(fill):
+    bands = np.empty((4, len(fill), len(corners)), np.float32)
+    for band, share in enumerate(fill):  # Its width is where the cuboid's edges cross its middle row.
         along = ((cuts[band] + cuts[band + 1]) / 2 - y0) / (y1 - y0 + 1e-6)
         crossings = np.where((along >= 0) & (along <= 1), x0 + along * (x1 - x0), np.nan)
         left, right = np.fmin.reduce(crossings), np.fmax.reduce(crossings)
         inset = (1 - share) / 2 * (right - left)
-        bands[:, band] = np.column_stack([left + inset, cuts[band], right - inset, cuts[band + 1]])
-    areas = area(bands.round()).sum(axis=1)
-    bands = np.nan_to_num(bands).round().clip(0, (lens.width, lens.height) * 2).astype(np.int32)
-    in_view = area(bands).sum(axis=1) > LEAST_IN_VIEW * areas
-    return Silhouettes(np.full(len(xyxy), kind), xyxy, bands, areas)[in_view]
+        bands[:, band] = np.nan_to_num([left + inset, cuts[band], right - inset, cuts[band + 1]]).round()
+    areas = area(bands.T).sum(axis=1)
+    clipped = bands.clip(0, np.reshape((lens.width, lens.height) * 2, (4, 1, 1))).astype(np.int32)
+    in_view = np.flatnonzero(area(clipped.T).sum(axis=1) > LEAST_IN_VIEW * areas)
+    xyxy = np.array([x.min(axis=0), top, x.max(axis=0), bottom])
+    return Silhouettes(np.full(len(corners), kind), xyxy, clipped, areas).take(in_view)
