@@ -15,6 +15,7 @@ RIVAL_MARGIN = 1.1  # and must be this much better: two walkers abreast are comm
 OBJECT_DISCOUNT = 0.93  # What each further object leaves of an explanation's worth: Occam's razor.
 
 GLIMPSE_BREAK_EVEN = 0.05  # For a second try at what is left: a head above a sign, and feet below it.
+GLIMPSE_FILL = GLIMPSE_BREAK_EVEN + LEAST_GAIN
 LIMB_MARGINS = (0.25, 0.1)  # What is left this close to a silhouette is its own arm, stride or bag.
 
 
@@ -41,9 +42,7 @@ def explain(foreground: Floats, candidates: Silhouettes) -> Silhouettes:
     leftover = np.floor(foreground)  # Without the shadows.
     for index in chosen:
         leftover[candidates.window(index, LIMB_MARGINS)] = 0
-    glimpsed = np.flatnonzero(
-        default & (candidates.areas * (GLIMPSE_BREAK_EVEN + LEAST_GAIN) < leftover.sum())
-    )
+    glimpsed = np.flatnonzero(default & (candidates.areas * GLIMPSE_FILL < leftover.sum()))
     if len(glimpsed):
         chosen += _Cover(leftover - GLIMPSE_BREAK_EVEN, candidates, corners, glimpsed).fit()
     return candidates.take(np.array(chosen, int))

@@ -40,14 +40,15 @@ def boxes_and_scores(foreground: Floats, fitted: Silhouettes) -> tuple[Floats, F
             own.sum(axis=1) > LEAST_THICKNESS * width, rows.start, top, bottom, SLACK[1]
         )
         boxes.append((left + WIDTH_TRUST * (x0 - left), y0, right + WIDTH_TRUST * (x1 - right), y1))
-        own_share = np.count_nonzero(own & body & (layers[window] == 1)) / fitted.areas[index]
+        own_px = np.count_nonzero(own & body & (layers[window] == 1))
+        own_share = float(own_px / fitted.areas[index] * fitted.in_view[index])
         log_odds = LOG_ODDS_BASE + LOG_ODDS_PER_OWN_SHARE * own_share + LOG_ODDS_PER_MISSING_HEIGHT * missing
         scores.append(1 / (1 + exp(-log_odds)))
     return np.reshape(boxes, (-1, 4)), np.array(scores)
 
 
 def _extent(occupied: Mask, origin: int, low: float, high: float, slack: float) -> tuple[float, float, float]:
-    """Where the pixels begin and end along one axis, and the share of `low` to `high` that had to be assumed."""
+    """Where the pixels begin and end along one axis, and what share of the span had to be assumed."""
     found = np.flatnonzero(occupied).tolist()
     if not found:
         return low, high, 1.0

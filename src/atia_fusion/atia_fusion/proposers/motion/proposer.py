@@ -15,14 +15,13 @@ from atia_core.records import Frame
 from atia_core.registry import Registry
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.proposers.motion.background import LEARN_EVERY_S, Background
-from atia_fusion.proposers.motion.fitting import explain
+from atia_fusion.proposers.motion.fitting import GLIMPSE_FILL, RIVAL_FILL, explain
 from atia_fusion.proposers.motion.outlines import boxes_and_scores
 from atia_fusion.proposers.motion.silhouettes import catalogue
 
 WORKING_PIXELS = 150_000  # Images are shrunk to at most this, so that every camera costs the same.
 PATCH_GAP_PX = (27, 7)  # Down and across. Closer pieces may be one object, cut by a sign or a post.
 LEAST_PATCH_PX = 15
-LEAST_PATCH_SHARE = 0.1  # Silhouettes that a whole patch would fill less than this are not tried on it.
 LEAST_HELD_SCORE = 0.1  # Weaker boxes do not stop the background from learning what is in them.
 TURNED = 0.01  # Radians. A smaller change of the camera's tilt hardly moves the silhouettes.
 
@@ -37,6 +36,7 @@ class MotionProposer(Proposer):
         )
         self._classes = dict(person_then_by_size)
         self._names = np.array(list(self._classes), dtype=object)
+        self._least_fills = np.array([GLIMPSE_FILL] + [RIVAL_FILL] * (len(self._names) - 1))
         self._previews: dict[tuple[Lens, int], Pixels] = {}
         self._lens: Lens | None = None
         self._up = np.zeros(3)
@@ -78,7 +78,7 @@ class MotionProposer(Proposer):
 
     def _boxes_in(self, left: int, top: int, patch: Floats) -> Boxes:
         right, bottom = left + patch.shape[1], top + patch.shape[0]
-        candidates = self._catalogue.centred_in(left, top, right, bottom, patch.sum() / LEAST_PATCH_SHARE)
+        candidates = self._catalogue.centred_in(left, top, right, bottom, patch.sum() / self._least_fills)
         if not len(candidates.kinds):
             return Boxes()
         lefts, tops, rights, bottoms = candidates.bands

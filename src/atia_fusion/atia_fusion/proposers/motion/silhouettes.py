@@ -13,7 +13,7 @@ from atia_core.lens import Lens
 
 FARTHEST_M = 80.0
 LEAST_SIZE_PX = 5.0  # The root of the area. Anything smaller cannot be told from noise.
-PLACES_PER_SIZE = 8  # So that a near object, which is large, has no more candidates than a far one.
+PLACES_PER_SIZE = 6  # So that a near object, which is large, has no more candidates than a far one.
 LEAST_IN_VIEW = 0.3  # Less than this at the image's edge says nothing of class or size.
 
 BAND_EDGES = np.array([0, 0.15, 0.5, 0.85, 1])
@@ -40,7 +40,9 @@ class Silhouettes(NamedTuple):
     bands: Ints
     """4 x bands x n: left, top, right and bottom of the rectangles that it covers in the image."""
     areas: Floats
-    """What it would cover if the image had no edge."""
+    """How many pixels those cover."""
+    in_view: Floats
+    """The share of it that is in the image."""
 
     def take(self, which: Ints) -> "Silhouettes":
         return Silhouettes(*(array.take(which, axis=-1) for array in self))
@@ -70,10 +72,13 @@ class Catalogue:
     silhouettes: Silhouettes
     centres: Ints
 
-    def centred_in(self, left: int, top: int, right: int, bottom: int, most_area: float) -> Silhouettes:
+    def centred_in(self, left: int, top: int, right: int, bottom: int, most_areas: Floats) -> Silhouettes:
+        """Those whose centres are in a box, up to an area for each class."""
         first, last = self.centres[1].searchsorted(np.array([top, bottom], self.centres.dtype))
-        x, areas = self.centres[0, first:last], self.silhouettes.areas[first:last]
-        return self.silhouettes.take(first + np.flatnonzero((x >= left) & (x < right) & (areas < most_area)))
+        x = self.centres[0, first:last]
+        near = first + np.flatnonzero((x >= left) & (x < right))
+        small = self.silhouettes.areas[near] < most_areas[self.silhouettes.kinds[near]]
+        return self.silhouettes.take(near[small])
 
 
 def catalogue(classes: dict[str, ObjectClass], lens: Lens, up: Floats, height_m: float) -> Catalogue:
@@ -135,8 +140,9 @@ def _outlined(corners: Floats, kind: int, fill: tuple[float, ...], lens: Lens) -
         left, right = np.fmin.reduce(crossings), np.fmax.reduce(crossings)
         inset = (1 - share) / 2 * (right - left)
         bands[:, band] = np.nan_to_num([left + inset, cuts[band], right - inset, cuts[band + 1]]).round()
-    areas = area(bands.T).sum(axis=1)
     clipped = bands.clip(0, np.reshape((lens.width, lens.height) * 2, (4, 1, 1))).astype(np.int32)
-    in_view = np.flatnonzero(area(clipped.T).sum(axis=1) > LEAST_IN_VIEW * areas)
+    areas = area(clipped.T).sum(axis=1).astype(np.float32)
+    in_view = areas / np.maximum(area(bands.T).sum(axis=1), 1)
     xyxy = np.array([x.min(axis=0), top, x.max(axis=0), bottom])
-    return Silhouettes(np.full(len(corners), kind), xyxy, clipped, areas).take(in_view)
+    every = Silhouettes(np.full(len(corners), kind, np.int16), xyxy, clipped, areas, in_view)
+    return every.take(np.flatnonzero(in_view > LEAST_IN_VIEW))
