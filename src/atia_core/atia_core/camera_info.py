@@ -87,17 +87,13 @@ def resized(lens: Lens, width: int, height: int) -> Lens:
 def fitted(lens: Lens, width: int, height: int) -> Lens:
     """The lens for an image that may have been scaled since calibration, but not cropped."""
     if max(abs(width - lens.width), abs(height - lens.height)) <= 1:  # Video codecs round to even sizes.
-        return replace(lens, width=width, height=height) if (width, height) != _size(lens) else lens
+        return lens if (width, height) == (lens.width, lens.height) else cropped(lens, 0, 0, width, height)
     if abs(width * lens.height / (height * lens.width) - 1) > 0.01:
         raise InputError(
             f"the images are {width} x {height}, but the camera was calibrated at {lens.width} x "
             f"{lens.height}, which is another shape; calibrate it at the size that it records"
         )
     return resized(lens, width, height)
-
-
-def _size(lens: Lens) -> tuple[int, int]:
-    return lens.width, lens.height
 
 
 class _Matrix(Settings):
@@ -118,9 +114,9 @@ class CameraFile(Settings):
     distortion_model: str = "plumb_bob"
     distortion_coefficients: _Matrix = _Matrix()
     projection_matrix: _Matrix = _Matrix()
-    fps: float | None = Field(None, gt=0, le=1000)
+    fps: float | None = Field(default=None, gt=0, le=1000)
     """Frames per second. By default, the video's."""
-    height_m: float | None = Field(None, gt=0, le=200)
+    height_m: float | None = Field(default=None, gt=0, le=200)
     """The camera above the ground under it."""
 
     @model_validator(mode="after")

@@ -32,7 +32,7 @@ class CameraMount(Mount):
     """Roll, pitch and yaw of its body. At zero it looks along the parent's x; positive pitch looks down."""
     optical_xyzw: Quaternion | None = None
     """The rotation of its optical frame, in place of `rpy_deg`, as calibration tools give it."""
-    height_m: float | None = Field(None, gt=0, le=200)
+    height_m: float | None = Field(default=None, gt=0, le=200)
     """Its height above the ground under it."""
 
     @model_validator(mode="after")
@@ -52,7 +52,7 @@ class CameraMount(Mount):
 
 
 class AnchorMount(Mount):
-    offset_m: float | None = Field(None, ge=-100, le=100)
+    offset_m: float | None = Field(default=None, ge=-100, le=100)
     """How much too long it reads, where that is known."""
 
     def pose(self) -> Pose | None:

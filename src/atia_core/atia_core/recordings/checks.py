@@ -67,7 +67,7 @@ def _wrong_clock(source: Source) -> Iterator[str]:
         )
     elif skew_s is not None and abs(skew_s + offset_s) > _TOLERABLE_SKEW_S:
         source.count(
-            f"ranges whose clock seems to differ from the camera's (try `range_clock_offset_s: {-skew_s:.2f}`)",
+            f"ranges on a clock that seems to be off (try `range_clock_offset_s: {-skew_s:.2f}`)",
             count,
         )
 
@@ -114,7 +114,8 @@ def geometry_faults(source: Source, placement: Placement, stamps_ns: list[int]) 
         yield (
             f"{origin}: the camera looks {math.degrees(math.asin(min(view_up, 1))):.0f} degrees up, so "
             f"`{placement.camera_frame}` seems to be a body frame (x forward, z up), not an optical one "
-            "(z forward, y down) in a z-up world; set `camera_axes` to `body`, or to `optical` if this is right"
+            "(z forward, y down) in a z-up world; set `camera_axes` to `body`, or to "
+            "`optical` if the camera does look there"
         )
     elif source.settings.camera_axes is None and down_up > -0.35 and view_up > -0.7:
         source.count("camera on its side or upside down (if it is not, see `camera_axes`)")

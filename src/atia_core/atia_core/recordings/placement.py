@@ -38,6 +38,11 @@ class Placement:
     def anchor_at(self, name: str, frame: str, stamp_ns: int) -> Point:
         return self.anchors[name, frame].at(stamp_ns).xyz
 
+    def anchor_on_camera(self, name: str, frame: str) -> Chain:
+        chain = self._tree.chain(self.camera_frame, self._mount_anchor(name, frame))
+        assert chain
+        return chain
+
     def _choose_mount(self) -> CameraMount:
         source, cameras = self._source, self._rig.cameras
         if len(cameras) <= 1:

@@ -14,6 +14,7 @@ from atia_core.rig import Rig
 
 RANGE_MARGIN_NS = 30 * NS_PER_S
 """Ranges from so long before the first frame and after the last still tell who came and went."""
+UNPOSED = "frames skipped for want of a camera pose"
 _SAMPLED_FRAMES = 200
 
 
@@ -66,7 +67,7 @@ class Recording:
             for index, stamp_ns, lens, picture, detections in exposures:
                 pose = self.placement.camera_at(stamp_ns)
                 if pose is None:
-                    self.source.count("frames skipped for want of a camera pose")
+                    self.source.count(UNPOSED)
                     continue
                 yield Frame(
                     recording=self.identity,
@@ -90,6 +91,11 @@ class Recording:
             anchor_xyz = self.placement.anchor_at(anchor, frame, stamp_ns + offset_ns)
             yield Range(stamp_ns + offset_ns, anchor, device, range_m, anchor_xyz, rssi_dbm, std_m)
 
+    def sampled_stamps_ns(self) -> list[int]:
+        """Of frames spread evenly over the recording."""
+        count = self.frame_count or _SAMPLED_FRAMES
+        return [self.source.stamp_ns(index) for index in range(0, count, count // _SAMPLED_FRAMES + 1)]
+
     def _check(self, rig: Rig) -> None:
         source = self.source
         self.faults += checks.range_faults(source)
@@ -99,10 +105,7 @@ class Recording:
         with source.noting_faults():
             self.placement = placement = Placement(source, rig)
             if source.span_ns:
-                count = source.frame_count or 1
-                stamps_ns = [
-                    source.stamp_ns(index) for index in range(0, count, count // _SAMPLED_FRAMES + 1)
-                ]
+                stamps_ns = self.sampled_stamps_ns()
                 self.faults += checks.geometry_faults(source, placement, stamps_ns)
                 first, *others = map(placement.camera.at, stamps_ns)
                 self.fixed_camera = all(pose.is_near(first, STILL_M, STILL_RAD) for pose in others)

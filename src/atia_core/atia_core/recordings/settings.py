@@ -28,7 +28,7 @@ class RecordingSettings(Settings):
     """A TF frame on the ground, which gives the camera's height. By default `ground` or `base_footprint`."""
     range_clock_offset_s: float = 0.0
     """Added to every range's time, where the radios' clock differs from the camera's."""
-    max_pose_gap_s: float = Field(2.0, gt=0)
+    max_pose_gap_s: float = Field(default=2.0, gt=0)
     """A moving camera's frames are skipped where its poses lie further apart than this."""
 
     def class_name(self, given: str) -> str:

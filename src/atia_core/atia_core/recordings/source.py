@@ -80,6 +80,8 @@ class Source(ABC):
             self.close()
             if isinstance(error, sqlite3.OperationalError):
                 raise InputError(f"{path}: no room to sort it ({error}); point TMPDIR at a disk") from None
+            if isinstance(error, OSError):
+                raise InputError(f"{error.filename or path}: {error.strerror}") from None
             raise
 
     @abstractmethod

@@ -61,7 +61,7 @@ class Timeline:
             yield Reading(stamp_ns, anchor, device, math.nan if range_m is None else range_m, *rest)
 
     def add_boxes(self, rows: Iterable[tuple[int, float, float, float, float, float, str]]) -> None:
-        """Each row is a frame's number or stamp, a score, the box's left, top, right and bottom, and a class."""
+        """Each row is a number for its image, a score, left, top, right, bottom, and a class."""
         self.database.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def boxes(self, exposure: int) -> Boxes:

@@ -1,5 +1,6 @@
 """A recording's tree of coordinate frames, at any time."""
 
+import heapq
 import math
 import sqlite3
 from collections.abc import Iterator
@@ -18,13 +19,18 @@ class Link:
     def __init__(self, parent: str, pose: Pose) -> None:
         self.parent = parent
         self.first = pose
+        self.varies = False
         self.moves = False
+        """It varies by more than a pole sways."""
 
     def at(self, stamp_ns: int) -> Pose:
         return self.first
 
     def is_known(self, stamp_ns: int, max_gap_ns: int) -> bool:
         return True
+
+    def stamps_ns(self) -> Iterator[int]:
+        return iter(())
 
 
 class SampledLink(Link):
@@ -37,6 +43,7 @@ class SampledLink(Link):
         self._before = self._after = (0, pose)
 
     def add(self, stamp_ns: int, pose: Pose) -> None:
+        self.varies = self.varies or pose != self.first
         self.moves = self.moves or not pose.is_near(self.first, STILL_M, STILL_RAD)
         self._database.execute(
             "INSERT OR REPLACE INTO poses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -58,6 +65,10 @@ class SampledLink(Link):
         if before_ns == -FOREVER_NS or after_ns == FOREVER_NS:
             return False
         return after_ns - before_ns <= max_gap_ns or before.is_near(after, STILL_M, STILL_RAD)
+
+    def stamps_ns(self) -> Iterator[int]:
+        query = "SELECT stamp_ns FROM poses WHERE link = ? ORDER BY stamp_ns"
+        return (stamp_ns for (stamp_ns,) in self._database.execute(query, (self._number,)))
 
     def _bracket(self, stamp_ns: int) -> tuple[tuple[int, Pose], tuple[int, Pose]]:
         if not self._before[0] <= stamp_ns < self._after[0]:
@@ -87,9 +98,13 @@ class Chain:
     def is_known(self, stamp_ns: int, max_gap_ns: int) -> bool:
         return all(link.is_known(stamp_ns, max_gap_ns) for link in self._up + self._down)
 
+    def stamps_ns(self) -> Iterator[int]:
+        """When any of its links was sampled, in order."""
+        return heapq.merge(*(link.stamps_ns() for link in self._up + self._down))
+
     @property
-    def moves(self) -> bool:
-        return any(link.moves for link in self._up + self._down)
+    def varies(self) -> bool:
+        return any(link.varies for link in self._up + self._down)
 
 
 def _ancestor_from_frame(links: list[Link], stamp_ns: int) -> Pose:

@@ -1,0 +1,237 @@
+"""One camera and the radios of a ROS bag."""
+
+from bisect import bisect_right
+from collections.abc import Generator
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
+
+from atia_core.boxes import Boxes
+from atia_core.camera_info import fitted
+from atia_core.errors import InputError
+from atia_core.lens import Lens
+from atia_core.picture import Picture
+from atia_core.recordings import message_types as types
+from atia_core.recordings.bag_index import BagIndex
+from atia_core.recordings.read_ahead import read_ahead
+from atia_core.recordings.source import NS_PER_S, Exposure, Source, Stream
+from atia_core.recordings.storage.base import Address
+from atia_core.recordings.storage.parts import Parts
+from atia_core.recordings.topics import TopicChooser, camera_namespace
+from atia_core.ros_messages import is_rectified, picture_of
+
+_SAME_STAMP_NS = 1_000_000  # A detector copies its image's stamp, though perhaps by way of a float.
+_TRIED_IMAGES = 30  # A camera may start with some broken images.
+_PAGE = 256
+
+
+class _FrameRow(NamedTuple):
+    number: int
+    stamp_ns: int
+    repeats_stamp: bool
+    part: int
+    address: Address
+
+
+class Bag(Source):
+    _parts: Parts | None = None
+
+    def _read(self) -> None:
+        self._parts = parts = Parts(self.path)
+        index = BagIndex(parts, self)
+        self.kind = f"{parts.kind} bag".strip() + f" in {len(parts.paths)} files" * (len(parts.paths) > 1)
+        self.identity = index.identity
+        self.problems += parts.problems
+        transforms = f"{self.path}, /tf and /tf_static"
+        self.origins = self.origins._replace(poses=transforms, anchors=transforms)
+        self._topics = index.topics
+        self._roles = {name: "transforms" for name, it in index.topics.items() if it.topic.type == types.TF}
+        self._images: str | None = None
+        self._detections: str | None = None
+        self._lenses: list[tuple[int, Lens]] = []
+
+        encodings = {summary.topic.encoding for summary in index.topics.values()}
+        if encodings and encodings.isdisjoint({"cdr", "ros1"}):
+            raise InputError(
+                f"{self.path}: not a ROS bag: its messages are {', '.join(sorted(encodings))}, not CDR; "
+                "record with `ros2 bag record`"
+            )
+        chooser = TopicChooser(index.topics, self.settings)
+        with self.noting_faults(self.path):
+            self._read_camera(chooser)
+        with self.noting_faults(self.path):
+            self._read_ranges(chooser.ranges())
+        self._list_streams()
+
+    def close(self) -> None:
+        if self._parts:
+            self._parts.close()
+        super().close()
+
+    def stamp_ns(self, index: int) -> int:
+        return self.timeline.row(
+            "SELECT stamp_ns FROM frames WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1", index + 1
+        )[0]
+
+    def exposures(self, from_index: int) -> Generator[Exposure, None, None]:
+        # A page at a time, so that the decoding thread never touches the timeline.
+        for start in range(from_index, self.frame_count or 0, _PAGE):
+            for row, picture in read_ahead(self._pictures(self._frames(start))):
+                if row.repeats_stamp:
+                    self.count("frames skipped for repeating a stamp")
+                    continue
+                try:
+                    yield self._exposure(row.number, row.stamp_ns, picture)
+                except InputError as error:
+                    self.count(f"frames skipped because {str(error).partition(';')[0]}")
+
+    def _frames(self, start: int) -> list[_FrameRow]:
+        rows = self.timeline.database.execute(
+            "SELECT this.rowid - 1, this.stamp_ns, this.stamp_ns IS before.stamp_ns, this.part, this.offset, "
+            "this.size, this.codec, this.chunk_offset, this.chunk_size "
+            "FROM frames AS this LEFT JOIN frames AS before ON before.rowid = this.rowid - 1 "
+            "WHERE this.rowid > ? ORDER BY this.rowid LIMIT ?",
+            (start, _PAGE),
+        )
+        return [_FrameRow(number, ns, repeats, part, Address(*at)) for number, ns, repeats, part, *at in rows]
+
+    def _pictures(
+        self, rows: list[_FrameRow]
+    ) -> Generator[tuple[_FrameRow, Picture | InputError | None], None, None]:
+        assert self._parts
+        for row in rows:
+            if self._images is None:
+                yield row, None
+                continue
+            topic = self._topics[self._images].topic
+            try:
+                yield row, picture_of(types.deserialize(topic, self._parts.read(row.part, row.address)))
+            except InputError as error:
+                yield row, error
+
+    def _exposure(self, index: int, stamp_ns: int, picture: Picture | InputError | None) -> Exposure:
+        if isinstance(picture, InputError):
+            raise picture
+        return Exposure(index, stamp_ns, self._lens_at(stamp_ns, picture), picture, self._boxes_at(stamp_ns))
+
+    def _lens_at(self, stamp_ns: int, picture: Picture | None) -> Lens:
+        """The latest camera info, or the first, since a latched one may arrive after some images."""
+        _, lens = self._lenses[max(bisect_right(self._lenses, stamp_ns, key=lambda change: change[0]) - 1, 0)]
+        if picture is None:
+            return lens
+        height, width = picture.pixels().shape[:2]
+        return fitted(lens, width, height)
+
+    def _boxes_at(self, stamp_ns: int) -> Boxes | None:
+        row = self.timeline.row(
+            "SELECT rowid FROM stamped WHERE topic = ?1 AND stamp_ns BETWEEN ?2 - ?3 AND ?2 + ?3 "
+            "ORDER BY abs(stamp_ns - ?2) LIMIT 1",
+            self._detections,
+            stamp_ns,
+            _SAME_STAMP_NS,
+        )
+        return self.timeline.boxes(row[0]) if row else None
+
+    def _read_camera(self, chooser: TopicChooser) -> None:
+        self._images = chooser.images()
+        with self.noting_faults(self.path):
+            self._detections = chooser.detections(self._images)
+        self.has_pictures, self.has_detections = bool(self._images), bool(self._detections)
+        self.timeline.database.execute(
+            "DELETE FROM boxes WHERE exposure NOT IN (SELECT rowid FROM stamped WHERE topic = ?)",
+            (self._detections,),
+        )
+        topic = self._images or self._detections
+        if topic is None:
+            raise InputError("no images; record the camera's sensor_msgs/Image or CompressedImage topic")
+        self._roles[topic] = "images"
+        self.camera = camera_namespace(topic).strip("/").replace("/", "_") or self.camera
+        self._number_frames(topic)
+        frames = [self._topics[topic].frame]
+        with self.noting_faults(self.path):
+            info = chooser.camera_info(topic)
+            frames.insert(0, self._topics[info].frame)
+            self._read_lenses(info, topic)
+        self.camera_frame = next((f for f in frames if f in self.tree), next(filter(None, frames), "camera"))
+        if self._images:
+            with self.noting_faults(f"{self.path}, {topic}"):
+                self._try_images()
+        if self._detections:
+            self._match_detections(self._detections)
+
+    def _number_frames(self, topic: str) -> None:
+        self.timeline.database.execute(
+            "CREATE TABLE frames AS SELECT * FROM stamped WHERE topic = ? ORDER BY stamp_ns, rowid", (topic,)
+        )
+        self.timeline.database.execute("CREATE INDEX frames_in_order ON frames (stamp_ns)")
+        self.frame_count, *span = self.timeline.row(
+            "SELECT count(*), min(stamp_ns), max(stamp_ns) FROM frames"
+        )
+        if not self.frame_count:
+            raise InputError(f"no message on {topic} can be read: {self._topics[topic].complaint}")
+        self.span_ns = span[0], span[1]
+        (jumps,) = self.timeline.row(
+            "SELECT total(step_ns < ?) FROM "
+            "(SELECT stamp_ns - lag(stamp_ns) OVER (ORDER BY rowid) AS step_ns FROM stamped WHERE topic = ?)",
+            -NS_PER_S,
+            topic,
+        )
+        self.count(
+            "jumps back in the camera's clock (frames were sorted; better cut the bag there)", int(jumps)
+        )
+
+    def _read_lenses(self, info: str, topic: str) -> None:
+        self._roles[info] = "calibration"
+        rectified = is_rectified(topic) if self.settings.rectified is None else self.settings.rectified
+        self._lenses = sorted(self._topics[info].lenses[rectified], key=lambda change: change[0])
+        if not self._lenses:
+            raise InputError(f"on {info}, {self._topics[info].complaint}")
+        self.lens = self._lenses[0][1]
+
+    def _try_images(self) -> None:
+        """Finds an encoding or a size that would spoil every frame."""
+        for (_, stamp_ns, *_), picture in islice(self._pictures(self._frames(0)), _TRIED_IMAGES):
+            if isinstance(picture, Picture):
+                if self._lenses:
+                    self.lens = self._lens_at(stamp_ns, picture)
+                    scaled = self.lens != self._lens_at(stamp_ns, None)
+                    self.count("calibration scaled to the size of the images", scaled)
+                return
+        raise InputError(f"its images cannot be decoded: {picture}")
+
+    def _match_detections(self, topic: str) -> None:
+        self._roles[topic] = "detections"
+        self.origins = self.origins._replace(detections=f"{self.path}, {topic}")
+        count, matched = self.timeline.row(
+            "SELECT count(*), total(EXISTS (SELECT 1 FROM frames WHERE stamp_ns BETWEEN "
+            "stamped.stamp_ns - ?1 AND stamped.stamp_ns + ?1)) FROM stamped WHERE topic = ?2",
+            _SAME_STAMP_NS,
+            topic,
+        )
+        # Stamps of a detector's own fall near some frame's by chance.
+        if count and matched < count / 4:
+            raise InputError(
+                f"the stamps on {topic} are not those of the images; have the detector copy each image's "
+                "header, or set `detections_topic: none`"
+            )
+        self.count("detection messages whose image is not in the bag", count - int(matched))
+
+    def _read_ranges(self, topics: list[str]) -> None:
+        self._roles |= dict.fromkeys(topics, "ranges")
+        self.origins = self.origins._replace(ranges=f"{self.path}, {', '.join(topics)}")
+        camera = self._topics.get(self._images or self._detections or "")
+        leads_ns = [lead for topic in topics for lead in self._topics[topic].leads_ns]
+        if camera and camera.leads_ns and leads_ns:
+            self.range_skew_s = (median(leads_ns) - median(camera.leads_ns)) / NS_PER_S
+
+    def _list_streams(self) -> None:
+        for name, summary in sorted(self._topics.items()):
+            span_s = max(summary.last_log_ns - summary.first_log_ns, 0) / NS_PER_S
+            self.streams.append(
+                Stream(name, summary.topic.type, summary.count, span_s, self._roles.get(name, ""))
+            )
+            if name not in self._roles:
+                continue
+            self.count(f"corrupt messages on {name}", summary.corrupt)
+            if 0 < summary.count == summary.corrupt:
+                self.faults.append(f"{self.path}: no message on {name} can be read: {summary.complaint}")

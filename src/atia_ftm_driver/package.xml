@@ -1,0 +1,18 @@
+<?xml version="1.0"?>
+<?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
+<package format="3">
+  <name>atia_ftm_driver</name>
+  <version>0.1.0</version>
+  <description>Ranges from WiFi FTM and UWB radios.</description>
+  <maintainer email="maintainers@atia.example">The Atia maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>atia_core</exec_depend>
+  <exec_depend>atia_msgs</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,23 @@
+<?xml version="1.0"?>
+<?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
+<package format="3">
+  <name>atia_labeler</name>
+  <version>0.1.0</version>
+  <description>Stores, exports, draws and scores Atia's labels.</description>
+  <maintainer email="maintainers@atia.example">The Atia maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>atia_core</exec_depend>
+  <exec_depend>atia_msgs</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pydantic</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

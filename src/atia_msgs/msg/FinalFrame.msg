@@ -1,0 +1,31 @@
+# A frame whose labels will not change, with all that is needed to store it. It holds no hardware address.
+
+# The image's own stamp and optical frame.
+std_msgs/Header header
+
+# Which recording or live run it belongs to, and which camera.
+string recording
+string camera
+
+# Counts this camera's frames from 0, and the seconds since its first.
+uint64 index
+float64 t_s
+
+# Masked where someone opted out. Its data is empty where there are detections but no pictures.
+sensor_msgs/CompressedImage image
+sensor_msgs/CameraInfo camera_info
+
+# The z-up frame of every position, and the optical frame in it.
+string world_frame
+geometry_msgs/Pose camera_pose
+
+# The camera above the ground under it. NaN where it is not known.
+float64 height_m
+
+Label[] labels
+
+# The usable readings since the frame before.
+PlacedRange[] ranges
+
+# Devices heard lately that are on no label of this frame.
+string[] unplaced
