@@ -10,8 +10,8 @@ from atia_labeler.settings import LabelerSettings
 
 
 class Config(Settings):
-    recording: RecordingSettings = RecordingSettings()
     fusion: FusionSettings = FusionSettings()
+    recording: RecordingSettings = RecordingSettings()
     labeler: LabelerSettings = LabelerSettings()
     key_file: Path | None = None
     """The key that turns hardware addresses into pseudonyms. A fleet shares one. Without this setting,

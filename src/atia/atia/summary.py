@@ -31,7 +31,7 @@ def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float
         "Range offsets": _listed(
             f"{anchor} {offset_m:+z.2f} m" for anchor, offset_m in sorted(run.offsets_m.items())
         ),
-        "Survived": "\n".join(f"{problem}: {times:,}" for problem, times in run.problems.items()),
+        "Survived": "\n".join(f"{times:,} {problem}" for problem, times in run.problems.items()),
     }
     table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
     table.add_column(style="dim", no_wrap=True)

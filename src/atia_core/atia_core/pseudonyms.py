@@ -26,10 +26,11 @@ _SPELLINGS = r"""
     | X{6} [-:] X{6}
     | (?:0x)? X{12,}
 """.replace("X", "[0-9a-f]")
+_BAG_DATE = r"(?<=20) \d\d (?:[-_]\d\d){5}"  # As in 2024-01-15-10-30-00.bag.
 # A name such as `device-00-1b-...` ends in hexadecimal digits itself, so whole words get the first turn.
 _ADDRESSES = [
     re.compile(rf"(?<![0-9a-z]) (?:{_SPELLINGS}) (?![0-9a-z])", re.IGNORECASE | re.VERBOSE),
-    re.compile(rf"(?<![0-9]) (?:{_SPELLINGS})", re.IGNORECASE | re.VERBOSE),
+    re.compile(rf"(?!{_BAG_DATE}) (?:{_SPELLINGS})", re.IGNORECASE | re.VERBOSE),
 ]
 
 

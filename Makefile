@@ -1,0 +1,41 @@
+# Each target sets up what it needs in a virtual environment of its own. Only Python 3.11+ is assumed.
+
+PYTHON ?= python3
+# `make test EXTRAS=dev` leaves out torch, and skips the tests that run a model.
+EXTRAS ?= dev,train,hub
+
+comma := ,
+DEMO := .venv-demo
+DEV := .venv-$(subst $(comma),-,$(EXTRAS))
+
+# A sourced ROS installation would put its own NumPy and pytest plugins ahead of the environment's.
+unexport PYTHONPATH
+
+.PHONY: demo test lint docs
+
+demo: $(DEMO)/.installed
+	$(DEMO)/bin/atia demo
+
+test: $(DEV)/.installed
+	$(DEV)/bin/pytest
+
+lint: $(DEV)/.installed
+	$(DEV)/bin/ruff check .
+	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/mypy
+
+docs: $(DEMO)/.installed
+	$(DEMO)/bin/python -m atia.settings_page > docs/settings.md
+
+$(DEMO)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+# Ultralytics brings opencv-python, which overwrites the headless build and needs a desktop's libGL.
+$(DEV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(DEV)
+	$(DEV)/bin/pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
+	$(DEV)/bin/pip uninstall --quiet --quiet --yes opencv-python
+	$(DEV)/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps opencv-python-headless
+	touch $@
