@@ -72,6 +72,8 @@ def resized(lens: Lens, width: int, height: int) -> Lens:
     """Pixel centres are at whole numbers, so the image's edge, which scaling keeps, is at -0.5."""
     if (width, height) == (lens.width, lens.height):
         return lens
+    if not width or not height:
+        raise InputError("its binning is larger than its image")
     across, down = width / lens.width, height / lens.height
     return replace(
         lens,

@@ -1,7 +1,10 @@
 """The encodings in which cameras publish images, decoded to 8-bit BGR."""
 
+import re
+
 import cv2
 import numpy as np
+import simplejpeg
 
 from atia_core.arrays import Pixels
 from atia_core.errors import InputError
@@ -37,6 +40,7 @@ _PACKED: dict[str, tuple[int, int, int | None]] = {
     **dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), (1, 2, cv2.COLOR_YUV2BGR_YUY2)),
 }
 _PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
+_PADDING = re.compile(r"extraneous bytes before marker 0xd\d")  # A restart marker, or the end.
 _SENSOR_BITS = (10, 12, 14, 16)
 
 
@@ -59,25 +63,36 @@ def decode_raw(data: Buffer, encoding: str, width: int, height: int, step: int, 
 def decode_compressed(data: Buffer, format_name: str) -> Picture:
     """The fields of a `sensor_msgs/CompressedImage`. Drivers spell the format freely, so the data decides."""
     encoded = bytes(data)
-    is_jpeg = encoded.startswith(b"\xff\xd8")
-    # The decoder paints the rest of a JPEG that was cut short grey, and calls it a success.
-    if is_jpeg and encoded.rfind(b"\xff\xd9") < encoded.rfind(b"\xff\xda"):
-        raise InputError("a JPEG image is cut short")
-    mosaic = next((code for name, code in _BAYER.items() if format_name.startswith(name)), None)
-    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+    picture = _jpeg(encoded) if encoded.startswith(b"\xff\xd8") else _other_format(encoded, format_name)
+    for name, conversion in _BAYER.items():
+        if format_name.startswith(name) and "compressed bgr" not in format_name:
+            return Picture(pixels=_converted(picture.pixels()[..., 0], conversion))
+    return picture
+
+
+def _jpeg(encoded: bytes) -> Picture:
+    """Not by OpenCV, which paints what is lost grey, complains on the terminal and reports success."""
+    try:
+        try:
+            return Picture(pixels=simplejpeg.decode_jpeg(encoded, "BGR"), jpeg=encoded)
+        except ValueError as error:
+            if not _PADDING.search(str(error)):
+                raise
+            # Many webcams pad every image. Such bytes are not kept, or each later reader would complain.
+            return Picture(pixels=simplejpeg.decode_jpeg(encoded, "BGR", strict=False))
+    except (ValueError, KeyError):
+        raise InputError("a JPEG image is corrupt or cut short") from None
+
+
+def _other_format(encoded: bytes, format_name: str) -> Picture:
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     try:
         pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
     except cv2.error:
         pixels = None
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"an image in the format {format_name!r} is corrupt, or neither JPEG nor PNG")
-    if pixels.dtype == np.uint16:
-        pixels = _eight_bit(pixels)
-    if pixels.ndim == 2 and mosaic is not None:
-        return Picture(pixels=_converted(pixels, mosaic))
-    if pixels.ndim == 2:
-        pixels = _converted(pixels, cv2.COLOR_GRAY2BGR)
-    return Picture(pixels=pixels, jpeg=encoded if is_jpeg else None)
+    return Picture(pixels=pixels if pixels.dtype == np.uint8 else _eight_bit(pixels))
 
 
 def _rows(data: Buffer, count: int, row_bytes: int, step: int) -> Pixels:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from atia_core.camera_info import calibrated_lens, cropped, resized
@@ -62,20 +63,15 @@ def range_of(message: Message, anchor_xyz: Point) -> Range:
 
 
 def detections_of(array: Message) -> Iterator[tuple[float, float, float, float, float, str]]:
-    """Score, left, top, right, bottom and class of each box of a `vision_msgs/Detection2DArray`.
-
-    Before Galactic a result was its own hypothesis, and before Humble a centre was its own position.
-    """
+    """Score, left, top, right, bottom and class of each box of a `vision_msgs/Detection2DArray`."""
     for detection in array.detections:
-        hypotheses = [getattr(result, "hypothesis", result) for result in detection.results]
-        best = max(hypotheses, key=lambda hypothesis: hypothesis.score, default=None)
-        score, name = (best.score, getattr(best, "class_id", getattr(best, "id", ""))) if best else (1.0, "")
-        box = detection.bbox
-        centre = getattr(box.center, "position", box.center)
+        best = max((it.hypothesis for it in detection.results), key=attrgetter("score"), default=None)
+        score, name = (best.score, str(best.class_id)) if best else (1.0, "")
+        box, centre = detection.bbox, detection.bbox.center.position
         theta = box.center.theta if math.isfinite(box.center.theta) else 0.0
         cos, sin = abs(math.cos(theta)), abs(math.sin(theta))
         across, down = (box.size_x * cos + box.size_y * sin) / 2, (box.size_x * sin + box.size_y * cos) / 2
         # Rounding undoes the error of going from corners to a centre and back.
         left, right = round(centre.x - across, 6), round(centre.x + across, 6)
         top, bottom = round(centre.y - down, 6), round(centre.y + down, 6)
-        yield score, left, top, right, bottom, str(name) or "object"
+        yield score, left, top, right, bottom, name or "object"

@@ -72,21 +72,26 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
 
     With `header=False`, `columns` names the leading columns of a file that has no header, such as MOT's.
     """
+    line = 0
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             table = _find_header(path, file, columns) if header else _without_header(path, file, columns)
             file.seek(0)
-            lines = csv.reader(islice(file, table.header_line, None), table.dialect)
+            lines = csv.reader(islice(file, table.header_line, None), table.dialect, strict=True)
+            line = table.header_line
             for cells in lines:
+                line = table.header_line + lines.line_num
                 # A header that comes again is the seam between two logs.
                 if "".join(cells).strip() and not cells[0].startswith("# ") and cells != table.header:
-                    yield Row(table, table.header_line + lines.line_num, cells)
+                    yield Row(table, line, cells)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as `CSV UTF-8`") from None
     except csv.Error as error:
-        raise InputError(f"{path}: not a CSV table ({error}); look for a quote that is not closed") from None
+        raise InputError(
+            f"{path}, line {line + 1}: a quote is not closed, or text follows it ({error})"
+        ) from None
 
 
 class _Table:
@@ -109,7 +114,7 @@ class _Table:
             if group not in ".," or cell.count(group) > 1 or ("." in cell and "," in cell):
                 cell = cell.replace(group, "")
         try:
-            value = float(cell.replace(",", "."))
+            value = float(cell.replace(",", ".").replace("_", "?"))  # Python would read 1_0 as ten.
         except ValueError:
             raise ValueError("but must be a plain number, with no unit") from None
         if mark := "," if "," in cell else "." if "." in cell else "":
@@ -123,7 +128,7 @@ class _Table:
 
 
 def _dialect(delimiter: str) -> type[csv.Dialect]:
-    return type("Dialect", (csv.excel,), {"delimiter": delimiter, "skipinitialspace": True, "strict": False})
+    return type("Dialect", (csv.excel,), {"delimiter": delimiter, "skipinitialspace": True})
 
 
 def _column_name(cell: str) -> str:

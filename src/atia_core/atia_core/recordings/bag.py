@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Generator
+from contextlib import closing
 from itertools import islice
 from statistics import median
 from typing import NamedTuple
@@ -34,10 +35,8 @@ class _FrameRow(NamedTuple):
 
 
 class Bag(Source):
-    _parts: Parts | None = None
-
     def _read(self) -> None:
-        self._parts = parts = Parts(self.path)
+        self._parts = parts = self._resources.enter_context(closing(Parts(self.path)))
         index = BagIndex(parts, self)
         self.kind = f"{parts.kind} bag".strip() + f" in {len(parts.paths)} files" * (len(parts.paths) > 1)
         self.identity = index.identity
@@ -63,17 +62,12 @@ class Bag(Source):
             self._read_ranges(chooser.ranges())
         self._list_streams()
 
-    def close(self) -> None:
-        if self._parts:
-            self._parts.close()
-        super().close()
-
     def stamp_ns(self, index: int) -> int:
         return self.timeline.row(
             "SELECT stamp_ns FROM frames WHERE rowid <= ? ORDER BY rowid DESC LIMIT 1", index + 1
         )[0]
 
-    def exposures(self, from_index: int) -> Generator[Exposure, None, None]:
+    def _exposures(self, from_index: int) -> Generator[Exposure, None, None]:
         # A page at a time, so that the decoding thread never touches the timeline.
         for start in range(from_index, self.frame_count or 0, _PAGE):
             for row, picture in read_ahead(self._pictures(self._frames(start))):
@@ -98,7 +92,6 @@ class Bag(Source):
     def _pictures(
         self, rows: list[_FrameRow]
     ) -> Generator[tuple[_FrameRow, Picture | InputError | None], None, None]:
-        assert self._parts
         for row in rows:
             if self._images is None:
                 yield row, None

@@ -104,20 +104,20 @@ class BagWriter:
             self._write(f"/{camera}/detections", stamp_ns, _detections(header, boxes))
 
     def _write(self, topic: str, stamp_ns: int, message: Message) -> None:
-        data = types.ros2_types().serialize_cdr(message, message.__msgtype__)
+        data = types.typestore().serialize_cdr(message, message.__msgtype__)
         self._writer.write(self._connection(topic, message.__msgtype__), stamp_ns, data)
 
     def _connection(self, topic: str, type_name: str) -> Connection:
         if topic not in self._connections:
             qos = _LATCHED if topic == "/tf_static" else _RELIABLE
             self._connections[topic] = self._writer.add_connection(
-                topic, type_name, typestore=types.ros2_types(), offered_qos_profiles=[qos]
+                topic, type_name, typestore=types.typestore(), offered_qos_profiles=[qos]
             )
         return self._connections[topic]
 
 
 def _make(type_name: str, *fields: Any, **named: Any) -> Message:
-    return types.ros2_types().types[type_name.replace("/", "/msg/")](*fields, **named)
+    return types.typestore().types[type_name.replace("/", "/msg/")](*fields, **named)
 
 
 def _header(stamp_ns: int, frame_id: str) -> Message:

@@ -19,6 +19,7 @@ from atia_core.records import Range
 
 OnProgress = Callable[[int, int | None], object]
 
+_ROUNDING_NS = 1_000_000  # How far the times in poses.csv may miss the frames that they are meant for.
 _SUFFIXES: dict[str, Storage] = {".mcap": "mcap", ".db3": "sqlite3"}
 
 
@@ -103,7 +104,10 @@ class _Conversion:
         return frame_count, range_count
 
     def _camera_and_ground(self, stamp_ns: int) -> list[Transform]:
-        pose, height_m = self._placement.camera_at(stamp_ns), self._placement.height_at(stamp_ns)
+        pose, height_m = (
+            self._placement.camera_at(stamp_ns, _ROUNDING_NS),
+            self._placement.height_at(stamp_ns),
+        )
         if pose is None:
             return []
         x, y, z = pose.xyz

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from atia_core.camera_info import CameraFile, fitted
@@ -40,22 +40,16 @@ def _videos(folder: Path) -> list[Path]:
 class Folder(Source):
     def _read(self) -> None:
         self.kind = "recording folder"
-        self.camera_frame = "camera"
         names = ("ranges.csv", "poses.csv", "anchors.csv", "detections.csv")
         self.origins = Origins(*(str(self.path / name) for name in names))
         self._video: Video | None = None
         self._fps = 0.0
         self._last_pose_ns = FIRST_FRAME_NS
-        for read in (
-            self._read_video,
-            self._read_camera,
-            self._read_poses,
-            self._read_anchors,
-            self._read_ranges,
-            self._read_detections,
-        ):
-            with self.noting_faults():
-                read()
+        self._attempt(self._read_video, self._read_camera)
+        # Judging the geometry from half a file would only repeat that file's fault in other words.
+        if self._attempt(self._read_poses, self._read_anchors):
+            self.camera_frame = "camera"
+        self._attempt(self._read_ranges, self._read_detections)
         self._count_frames()
         video_digest = self._video.digest() if self._video else b""
         self.identity = hashlib.sha256(video_digest + self.timeline.digest()).hexdigest()[:16]
@@ -63,7 +57,7 @@ class Folder(Source):
     def stamp_ns(self, index: float) -> int:
         return FIRST_FRAME_NS + round(index / self._fps * NS_PER_S)
 
-    def exposures(self, from_index: int) -> Generator[Exposure, None, None]:
+    def _exposures(self, from_index: int) -> Generator[Exposure, None, None]:
         if self._video is None:
             for index in range(from_index, self.frame_count or 0):
                 yield self._exposure(index, index, None)
@@ -79,6 +73,14 @@ class Folder(Source):
         assert self.lens is not None
         boxes = self.timeline.boxes(index) if self.has_detections else None
         return Exposure(index, self.stamp_ns(periods), self.lens, picture, boxes)
+
+    def _attempt(self, *readers: Callable[[], None]) -> bool:
+        """Runs all, and says whether none met a fault."""
+        known = len(self.faults)
+        for read in readers:
+            with self.noting_faults():
+                read()
+        return len(self.faults) == known
 
     def _read_video(self) -> None:
         videos = _videos(self.path)

@@ -1,13 +1,13 @@
 """The message types that Atia reads and writes, for machines without ROS."""
 
 import struct
-from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 
 from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from atia_core.errors import InputError
@@ -22,10 +22,9 @@ OLD_TF = "tf/msg/tfMessage"
 RANGE = "atia_msgs/msg/Range"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 
-# `rosbags` has no vision_msgs, and bags from before Iron do not define their types. Galactic's differ from
-# these in names only.
+# `rosbags` lacks vision_msgs, and bags from before Iron do not define their types.
 _DETECTION = "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox"
-_VISION_MSGS = {
+_SINCE_GALACTIC = {
     "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
     "Detection2D": f"{_DETECTION}; string id",
     "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
@@ -34,42 +33,44 @@ _VISION_MSGS = {
     "Pose2D": "Point2D position; float64 theta",
     "Point2D": "float64 x; float64 y",
 }
-_FOXY_DETECTION = f"{_DETECTION}; sensor_msgs/Image source_img; bool is_tracking; string tracking_id"
+# Older fields that differ only in name or nesting are the same bytes, and go by their newer names.
+_FOXY = _SINCE_GALACTIC | {
+    "Detection2D": f"{_DETECTION}; sensor_msgs/Image source_img; bool is_tracking; string id"
+}
+_ROS1 = _SINCE_GALACTIC | {
+    "Detection2D": f"{_DETECTION}; sensor_msgs/Image source_img",
+    "ObjectHypothesis": "int64 class_id; float64 score",
+    TF: "geometry_msgs/TransformStamped[] transforms",
+    OLD_TF: "geometry_msgs/TransformStamped[] transforms",
+}
+_ADDITIONS = {Stores.ROS2_JAZZY: _SINCE_GALACTIC, Stores.ROS2_FOXY: _FOXY, Stores.ROS1_NOETIC: _ROS1}
 
 
 @cache
-def ros2_types(*, foxy: bool = False) -> Typestore:
-    vision = _VISION_MSGS | ({"Detection2D": _FOXY_DETECTION} if foxy else {})
-    definitions = {f"vision_msgs/msg/{name}": fields.replace("; ", "\n") for name, fields in vision.items()}
+def typestore(distribution: Stores = Stores.ROS2_JAZZY) -> Typestore:
+    definitions = {
+        name if "/" in name else f"vision_msgs/msg/{name}": fields.replace("; ", "\n")
+        for name, fields in _ADDITIONS[distribution].items()
+    }
     for file in (files("atia_core.recordings") / "msg").iterdir():
         definitions[f"atia_msgs/msg/{file.name.removesuffix('.msg')}"] = file.read_text(encoding="utf-8")
     types: Typesdict = {}
     for name, definition in definitions.items():
         types |= get_types_from_msg(definition, name)
-    store = get_typestore(Stores.ROS2_JAZZY)
+    store = get_typestore(distribution)
     store.register(types)
-    return store
-
-
-@cache
-def _ros1_types(type_name: str, definition: str) -> Typestore:
-    store = get_typestore(Stores.EMPTY)
-    store.register(get_typestore(Stores.ROS1_NOETIC).fielddefs | get_types_from_msg(definition, type_name))
     return store
 
 
 def deserialize(topic: Topic, data: bytes) -> Message:
     """Raises InputError if the message is corrupt, or not of the type that its topic claims."""
-    attempts: list[Callable[[], Message]] = [lambda: ros2_types().deserialize_cdr(data, topic.type)]
-    if topic.encoding == "ros1":
-        attempts = [lambda: _ros1_types(topic.type, topic.definition).deserialize_ros1(data, topic.type)]
-    elif topic.type == DETECTIONS:
-        attempts.append(lambda: ros2_types(foxy=True).deserialize_cdr(data, topic.type))
-    for attempt in attempts:
-        try:
-            return attempt()
-        except (SerdeError, TypesysError, IndexError, KeyError):
-            continue
+    with suppress(SerdeError, IndexError):
+        if topic.encoding == "ros1":
+            return typestore(Stores.ROS1_NOETIC).deserialize_ros1(data, topic.type)
+        return typestore().deserialize_cdr(data, topic.type)
+    if (topic.encoding, topic.type) == ("cdr", DETECTIONS):
+        with suppress(SerdeError, IndexError):
+            return typestore(Stores.ROS2_FOXY).deserialize_cdr(data, topic.type)
     raise InputError(f"a message is not a valid {topic.type}")
 
 

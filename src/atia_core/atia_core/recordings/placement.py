@@ -8,6 +8,7 @@ from atia_core.records import Point
 from atia_core.rig import CameraMount, Rig
 
 _GROUND_FRAMES = ("ground", "base_footprint")
+_LONGEST_HOLD_NS = 200_000_000  # Poses may begin or end a frame or two away from the images.
 _MOUNTED = "{} (rig)"
 
 
@@ -26,9 +27,9 @@ class Placement:
         """By an anchor's name and the frame that its readings give."""
         self._place_anchors()
 
-    def camera_at(self, stamp_ns: int) -> Pose | None:
-        """None where the camera moves and no pose lies near enough in time."""
-        return self.camera.at(stamp_ns) if self.camera.is_known(stamp_ns, self._max_gap_ns) else None
+    def camera_at(self, stamp_ns: int, hold_ns: int = _LONGEST_HOLD_NS) -> Pose | None:
+        """None where the camera moves, unless poses enclose the time closely or one lies within `hold_ns`."""
+        return self.camera.at(stamp_ns) if self.camera.is_known(stamp_ns, self._max_gap_ns, hold_ns) else None
 
     def height_at(self, stamp_ns: int) -> float | None:
         if self._mount.height_m or not self._ground:

@@ -1,7 +1,6 @@
 """One camera's frames and the radios' ranges, placed in the world and merged by time."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from typing import Self
 
 from atia_core.recordings import checks
@@ -45,42 +44,40 @@ class Recording:
     def close(self) -> None:
         self.source.close()
 
-    def stream(self, from_index: int = 0) -> Generator[Frame | Range, None, None]:
+    def stream(self, from_index: int = 0) -> Iterator[Frame | Range]:
         """Frames from `from_index` on, and the ranges around them, unscreened. A tie goes to the range."""
         ranges = self.ranges(self.source.stamp_ns(from_index) - RANGE_MARGIN_NS)
         reading = next(ranges, None)
         last_ns = self.source.stamp_ns(from_index)
-        with closing(self.frames(from_index)) as frames:
-            for frame in frames:
-                while reading and reading.stamp_ns <= frame.stamp_ns:
-                    yield reading
-                    reading = next(ranges, None)
-                yield frame
-                last_ns = frame.stamp_ns
+        for frame in self.frames(from_index):
+            while reading and reading.stamp_ns <= frame.stamp_ns:
+                yield reading
+                reading = next(ranges, None)
+            yield frame
+            last_ns = frame.stamp_ns
         while reading and reading.stamp_ns <= last_ns + RANGE_MARGIN_NS:
             yield reading
             reading = next(ranges, None)
 
-    def frames(self, from_index: int = 0) -> Generator[Frame, None, None]:
+    def frames(self, from_index: int = 0) -> Iterator[Frame]:
         assert self.placement and self.source.span_ns, "a recording with faults cannot be streamed"
-        with closing(self.source.exposures(from_index)) as exposures:
-            for index, stamp_ns, lens, picture, detections in exposures:
-                pose = self.placement.camera_at(stamp_ns)
-                if pose is None:
-                    self.source.count(UNPOSED)
-                    continue
-                yield Frame(
-                    recording=self.identity,
-                    camera=self.camera,
-                    index=index,
-                    stamp_ns=stamp_ns,
-                    t_s=(stamp_ns - self.source.span_ns[0]) / NS_PER_S,
-                    lens=lens,
-                    world_from_camera=pose.matrix(),
-                    height_m=self.placement.height_at(stamp_ns),
-                    picture=picture,
-                    detections=detections,
-                )
+        for index, stamp_ns, lens, picture, detections in self.source.exposures(from_index):
+            pose = self.placement.camera_at(stamp_ns)
+            if pose is None:
+                self.source.count(UNPOSED)
+                continue
+            yield Frame(
+                recording=self.identity,
+                camera=self.camera,
+                index=index,
+                stamp_ns=stamp_ns,
+                t_s=(stamp_ns - self.source.span_ns[0]) / NS_PER_S,
+                lens=lens,
+                world_from_camera=pose.matrix(),
+                height_m=self.placement.height_at(stamp_ns),
+                picture=picture,
+                detections=detections,
+            )
 
     def ranges(self, from_ns: int = -FOREVER_NS) -> Iterator[Range]:
         """On the camera's clock."""

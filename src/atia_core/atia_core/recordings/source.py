@@ -4,7 +4,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +56,8 @@ class Source(ABC):
         self.settings = settings
         self.faults: list[str] = []
         self.problems: Counter[str] = Counter()
-        self.timeline = Timeline()
+        self._resources = ExitStack()
+        self.timeline = self._resources.enter_context(closing(Timeline()))
         self.tree = TransformTree(self.timeline.database)
 
         self.kind = ""
@@ -92,10 +93,14 @@ class Source(ABC):
         """The time of a frame, or of the last one."""
 
     @abstractmethod
-    def exposures(self, from_index: int) -> Generator[Exposure, None, None]: ...
+    def _exposures(self, from_index: int) -> Generator[Exposure, None, None]: ...
+
+    def exposures(self, from_index: int) -> Iterator[Exposure]:
+        """Closing the source stops these too, and with them the thread that reads ahead."""
+        return self._resources.enter_context(closing(self._exposures(from_index)))
 
     def close(self) -> None:
-        self.timeline.close()
+        self._resources.close()
 
     def count(self, problem: str, times: int = 1) -> None:
         if times > 0:

@@ -10,7 +10,6 @@ from atia_core.recordings.timeline import FOREVER_NS
 
 STILL_M = 0.05
 STILL_RAD = math.radians(0.25)  # About four pixels for a usual lens: sway that a background model bears.
-_LONGEST_HOLD_NS = 200_000_000  # Poses may begin or end a frame or two away from the images.
 
 
 class Link:
@@ -26,7 +25,7 @@ class Link:
     def at(self, stamp_ns: int) -> Pose:
         return self.first
 
-    def is_known(self, stamp_ns: int, max_gap_ns: int) -> bool:
+    def is_known(self, stamp_ns: int, max_gap_ns: int, hold_ns: int) -> bool:
         return True
 
     def stamps_ns(self) -> Iterator[int]:
@@ -56,11 +55,11 @@ class SampledLink(Link):
             return before
         return before.towards(after, (stamp_ns - before_ns) / (after_ns - before_ns))
 
-    def is_known(self, stamp_ns: int, max_gap_ns: int) -> bool:
+    def is_known(self, stamp_ns: int, max_gap_ns: int, hold_ns: int) -> bool:
         if not self.moves:
             return True
         (before_ns, before), (after_ns, after) = self._bracket(stamp_ns)
-        if min(stamp_ns - before_ns, after_ns - stamp_ns) <= _LONGEST_HOLD_NS:
+        if min(stamp_ns - before_ns, after_ns - stamp_ns) <= hold_ns:
             return True
         if before_ns == -FOREVER_NS or after_ns == FOREVER_NS:
             return False
@@ -95,8 +94,8 @@ class Chain:
         pose = _ancestor_from_frame(self._up, stamp_ns)
         return _ancestor_from_frame(self._down, stamp_ns).inverse() @ pose if self._down else pose
 
-    def is_known(self, stamp_ns: int, max_gap_ns: int) -> bool:
-        return all(link.is_known(stamp_ns, max_gap_ns) for link in self._up + self._down)
+    def is_known(self, stamp_ns: int, max_gap_ns: int, hold_ns: int) -> bool:
+        return all(link.is_known(stamp_ns, max_gap_ns, hold_ns) for link in self._up + self._down)
 
     def stamps_ns(self) -> Iterator[int]:
         """When any of its links was sampled, in order."""

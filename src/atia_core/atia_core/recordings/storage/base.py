@@ -16,7 +16,6 @@ class Topic(NamedTuple):
     """As ROS 2 spells it: `sensor_msgs/msg/Image`."""
     encoding: str
     """`cdr`, `ros1`, or something that is not ROS."""
-    definition: str = ""
 
 
 def ros2_type(name: str) -> str:

@@ -1,6 +1,7 @@
 """Files that hold records, some of which are chunks of further records: MCAP and ROS 1 bags."""
 
 import struct
+import zlib
 from abc import abstractmethod
 from collections.abc import Iterator
 from io import BytesIO
@@ -59,7 +60,8 @@ class ChunkedFile(BagFile):
         self.file.seek(address.offset)
         return self.file.read(address.size)
 
-    def _chunk(self, codec: str, offset: int, size: int, inflated_size: int) -> Iterator[Entry]:
+    def _chunk(self, codec: str, offset: int, size: int, inflated_size: int, crc: int = 0) -> Iterator[Entry]:
+        is_cut = offset + size >= self.size
         size = min(size, self.size - offset)
         if not codec:
             return self._until_flaw(Span(self.file, offset, offset + size))
@@ -68,15 +70,16 @@ class ChunkedFile(BagFile):
                 raise ValueError(codec)
             raise InputError(f"{self.path}: its compression {codec!r} is none of {', '.join(CODECS)}")
         data = self._inflate((codec, offset, size))
-        span = Span(BytesIO(data), 0, len(data), (codec, offset, size))
-        return self._until_flaw(span, whole=len(data) >= inflated_size)
+        # What precedes a cut is sound, but one wrong byte garbles a compressed chunk anywhere.
+        if not is_cut and (len(data) != inflated_size or crc not in (0, zlib.crc32(data))):
+            self.damage[DAMAGED] += 1
+            return iter(())
+        return self._until_flaw(Span(BytesIO(data), 0, len(data), (codec, offset, size)))
 
-    def _until_flaw(self, span: Span, *, whole: bool = True) -> Iterator[Entry]:
+    def _until_flaw(self, span: Span) -> Iterator[Entry]:
         try:
             yield from self._records(span)
         except (EOFError, KeyError, ValueError, struct.error):
-            whole = False
-        if not whole:
             self.damage[DAMAGED] += 1
 
     def _inflate(self, chunk: tuple[str, int, int]) -> bytes:

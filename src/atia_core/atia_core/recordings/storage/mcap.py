@@ -28,7 +28,7 @@ class McapFile(ChunkedFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._schemas: dict[int, tuple[str, str]] = {}
+        self._schemas: dict[int, str] = {}
 
     def _records(self, span: Span) -> Iterator[Entry]:
         offset = span.start
@@ -45,11 +45,11 @@ class McapFile(ChunkedFile):
                     else:
                         self.damage[DAMAGED] += 1
                 case _Op.CHUNK:
-                    _, _, inflated_size, _, length = _CHUNK.unpack(span.take(start, _CHUNK.size))
+                    _, _, inflated_size, crc, length = _CHUNK.unpack(span.take(start, _CHUNK.size))
                     codec = span.take(start + _CHUNK.size, length).decode()
                     records = start + _CHUNK.size + length + 8
                     span.require(records)
-                    yield from self._chunk(codec, records, max(offset - records, 0), inflated_size)
+                    yield from self._chunk(codec, records, max(offset - records, 0), inflated_size, crc)
                 case _Op.SCHEMA:
                     self._add_schema(span.take(start, size))
                 case _Op.CHANNEL:
@@ -63,14 +63,13 @@ class McapFile(ChunkedFile):
                     raise EOFError
 
     def _add_schema(self, record: bytes) -> None:
-        name, _, definition = _strings(record, 2, count=3)
-        self._schemas[int.from_bytes(record[:2], "little")] = ros2_type(name), definition
+        (name,) = _strings(record, 2, count=1)
+        self._schemas[int.from_bytes(record[:2], "little")] = ros2_type(name)
 
     def _add_channel(self, record: bytes) -> None:
         channel, schema = struct.unpack_from("<HH", record)
         name, encoding = _strings(record, 4, count=2)
-        type_name, definition = self._schemas.get(schema, ("", ""))
-        self.topics[channel] = Topic(name, type_name, encoding, definition)
+        self.topics[channel] = Topic(name, self._schemas.get(schema, ""), encoding)
 
 
 def _strings(record: bytes, offset: int, count: int) -> Iterator[str]:

@@ -36,13 +36,8 @@ class Ros1File(ChunkedFile):
                     codec = header["compression"].decode().removesuffix("none")
                     yield from self._chunk(codec, start, size, _number(header["size"]))
                 case _Op.CONNECTION:
-                    about = _fields(span.take(start, size))
-                    self.topics[_number(header["conn"])] = Topic(
-                        header["topic"].decode(),
-                        ros2_type(about["type"].decode()),
-                        "ros1",
-                        about["message_definition"].decode(errors="replace"),
-                    )
+                    type_name = ros2_type(_fields(span.take(start, size))["type"].decode())
+                    self.topics[_number(header["conn"])] = Topic(header["topic"].decode(), type_name, "ros1")
                 case _Op.CHUNK_INFO:
                     self.promised += sum(n for _, n in struct.iter_unpack("<II", span.take(start, size)))
                 case _Op.HEADER:
