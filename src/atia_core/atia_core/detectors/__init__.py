@@ -1,1 +1,1 @@
-"""Running a trained detector. Only `yolo` and `hub` import torch."""
+"""Running a trained detector. Its `base` and `loading` do not import torch."""

@@ -39,9 +39,12 @@ class Background:
     def foreground(self, image: Pixels) -> Floats:
         """1 where something covers the background, `SHADOW` where it is only darker, else 0."""
         expected = _exposed_like(image, self._median)
+        differs = self._differs(image, expected)
+        if _is_most(differs):
+            return np.zeros(differs.shape, np.float32)
         least, most = _channel_range(cv2.divide(image, expected, scale=100))
         shaded = (least > DARKEST_SHADOW_PERCENT) & (most < 100) & (most - least < SHADOW_TINT_PERCENT)
-        return self._differs(image, expected) * (1 - shaded * np.float32(1 - SHADOW))
+        return differs * (1 - shaded * np.float32(1 - SHADOW))
 
     def learn(self, image: Pixels, t_s: float, objects_xyxy: Floats) -> None:
         """Follow slow changes, except behind the objects that were found in the image."""
@@ -51,7 +54,7 @@ class Background:
         self._learnt_s = t_s
         expected = _exposed_like(image, self._median)
         differs = self._differs(image, expected)
-        if differs.mean() > 0.5 or not 0.5 < _exposure(image, self._median).mean() < 2:
+        if _is_most(differs) or not 0.5 < _exposure(image, self._median).mean() < 2:
             self._unrecognised_s += elapsed_s
             if self._unrecognised_s > NEW_SCENE_S:
                 self._start([image])
@@ -121,6 +124,11 @@ def _median(images: Sequence[Pixels]) -> Pixels:
             reached += (image >= trial).view(np.uint8)
         median += (reached > len(images) // 2) * np.uint8(bit)
     return median
+
+
+def _is_most(differs: Mask) -> bool:
+    """Then the exposure, which is a median, is not the background's, and nothing can be said."""
+    return 2 * np.count_nonzero(differs) > differs.size
 
 
 def _channel_range(image: Pixels) -> tuple[Floats, Floats]:

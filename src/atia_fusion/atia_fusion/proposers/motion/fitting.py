@@ -8,11 +8,16 @@ from atia_fusion.proposers.motion.silhouettes import Silhouettes
 
 BREAK_EVEN = 0.3  # Covering pixels pays when they are more foreground than this; bodies have gaps.
 LEAST_GAIN = 0.06  # Of its area, what a silhouette must explain that no other does.
+OVERLAP_COST = 0.1  # For a pixel that another covers already. Without it, one broad person becomes two.
+ELBOW_ROOM = (0.5, 0.1)  # Of its width and height. No other of its class has its feet this close.
 SETTLING_ROUNDS = 2
 
-RIVAL_FILL = 0.65  # A class other than the default is tried only where its silhouette is this full,
-RIVAL_MARGIN = 1.1  # and must be this much better: two walkers abreast are commoner than a cyclist.
-OBJECT_DISCOUNT = 0.93  # What each further object leaves of an explanation's worth: Occam's razor.
+RIVAL_BREAK_EVEN = 0.55  # A class other than the default has to be filled better,
+RIVAL_FILL = RIVAL_BREAK_EVEN + LEAST_GAIN
+RIVAL_HANDICAP = 0.9  # and to win clearly: two walkers abreast are commoner than a cyclist.
+MOST_RIVALS = 8  # A class is not tried on a patch that would take more of it than this.
+RIVAL_MARGINS = (0.12, 0.08)  # Individuals differ in size, so what is this close to its box is part of it.
+PARSIMONY = 0.15  # Occam's razor: twice as many objects have to fit 11% better.
 
 GLIMPSE_BREAK_EVEN = 0.05  # For a second try at what is left: a head above a sign, and feet below it.
 GLIMPSE_FILL = GLIMPSE_BREAK_EVEN + LEAST_GAIN
@@ -20,76 +25,100 @@ LIMB_MARGINS = (0.25, 0.1)  # What is left this close to a silhouette is its own
 
 
 def explain(foreground: Floats, candidates: Silhouettes) -> Silhouettes:
-    """The candidates that best explain `foreground`. Class 0 is the default; the rest go small to large.
+    """The candidates that best explain `foreground`. Class 0 is the default, and the others its rivals.
 
     Taking the best silhouette first would call any group of people a car, and people alone can tile
-    anything. So the classes are admitted one by one, and the explanations compete as wholes.
+    anything. So each rival has the first pick in turn, and the explanations compete as wholes.
     """
-    corners = _corner_indices(candidates.bands, foreground.shape[1] + 1)
-    fill = _sums(foreground, corners) / candidates.areas
-    default = candidates.kinds == 0
-    tried = fill > np.where(default, BREAK_EVEN, RIVAL_FILL)
-    chosen: list[int] = []
-    best_worth = 0.0
-    for kind in sorted(set(candidates.kinds[tried].tolist())):
-        admitted = np.flatnonzero(tried & (candidates.kinds <= kind))
-        cover = _Cover(foreground - BREAK_EVEN, candidates, corners, admitted)
-        picks = cover.fit()
-        worth = cover.gain() * OBJECT_DISCOUNT ** len(picks)
-        if worth > best_worth * RIVAL_MARGIN:
-            chosen, best_worth = picks, worth
-
-    leftover = np.floor(foreground)  # Without the shadows.
-    for index in chosen:
-        leftover[candidates.window(index, LIMB_MARGINS)] = 0
-    glimpsed = np.flatnonzero(default & (candidates.areas * GLIMPSE_FILL < leftover.sum()))
-    if len(glimpsed):
-        chosen += _Cover(leftover - GLIMPSE_BREAK_EVEN, candidates, corners, glimpsed).fit()
-    return candidates.take(np.array(chosen, int))
+    patch = _Patch(foreground, candidates)
+    explanations = [patch.cover(foreground, 0, BREAK_EVEN)]
+    for kind in patch.rival_kinds():
+        rivals = patch.cover(foreground, kind, RIVAL_BREAK_EVEN)
+        explanations.append(rivals + patch.cover(patch.without(rivals, RIVAL_MARGINS), 0, BREAK_EVEN))
+    chosen = max(explanations, key=patch.worth) if len(explanations) > 1 else explanations[0]
+    unshaded_rest = np.floor(patch.without(chosen, LIMB_MARGINS))
+    return candidates.take(np.array(chosen + patch.cover(unshaded_rest, 0, GLIMPSE_BREAK_EVEN), int))
 
 
-class _Cover:
-    """Silhouettes laid over signed evidence. A pixel counts once, however many of them cover it."""
+class _Patch:
+    """Foreground, and the silhouettes that might be in it. Lists of their indices are explanations."""
 
-    def __init__(self, evidence: Floats, candidates: Silhouettes, corners: Ints, admitted: Ints) -> None:
-        self._evidence = evidence
+    def __init__(self, foreground: Floats, candidates: Silhouettes) -> None:
+        self._foreground = foreground
         self._candidates = candidates
-        self._admitted = admitted
-        self._corners = corners.take(admitted, axis=1)
-        self._kinds = candidates.kinds[admitted]
-        self._costs = LEAST_GAIN * candidates.areas[admitted]
-        self._layers = np.zeros(evidence.shape, np.int8)
+        self._corners = _corner_indices(candidates.bands, foreground.shape[1] + 1)
+        self._filled = _sums(foreground, self._corners)
 
-    def fit(self) -> list[int]:
-        """Add the best silhouette while one pays, then let each move to where it is best given the rest."""
-        chosen = list(iter(self._add_best, None))
+    def rival_kinds(self) -> list[int]:
+        least = np.maximum(RIVAL_FILL * self._candidates.areas, self._foreground.sum() / MOST_RIVALS)
+        kinds = self._candidates.kinds[self._filled > least]
+        return sorted(set(kinds.tolist()) - {0})
+
+    def cover(self, foreground: Floats, kind: int, break_even: float) -> list[int]:
+        """Silhouettes of one class over all or part of the foreground. A pixel pays once, under however many.
+
+        The best is added while one pays. Then each moves to where it is best, given the rest.
+        """
+        needed = (break_even + LEAST_GAIN) * self._candidates.areas
+        able = np.flatnonzero(
+            (self._candidates.kinds == kind) & (self._filled.clip(max=foreground.sum()) > needed)
+        )
+        if not len(able):
+            return []
+        evidence, corners = foreground - break_even, self._corners.take(able, axis=1)
+        costs = LEAST_GAIN * self._candidates.areas[able]
+        left, top, right, bottom = self._candidates.xyxy.take(able, axis=1)
+        middle = (left + right) / 2
+        layers, crowded = np.zeros(foreground.shape, np.int8), np.zeros(len(able), np.int8)
+
+        def place(which: int, step: int) -> None:
+            self._paint(layers, able[which], step)
+            beside = np.abs(middle - middle[which]) < ELBOW_ROOM[0] * (right[which] - left[which])
+            level = np.abs(bottom - bottom[which]) < ELBOW_ROOM[1] * (bottom[which] - top[which])
+            crowded[beside & level] += step
+
+        def add_best() -> int | None:
+            gains = (_sums(np.where(layers, np.float32(-OVERLAP_COST), evidence), corners) - costs) * (
+                crowded == 0
+            )
+            best = int(gains.argmax())
+            if gains[best] <= 0:
+                return None
+            # The rest now cost as much, or a tiny one near the horizon would be fitted to its sleeve.
+            np.maximum(costs, costs[best], out=costs)
+            place(best, +1)
+            return best
+
+        chosen = list(iter(add_best, None))
         for _ in range(SETTLING_ROUNDS if len(chosen) > 1 else 0):
             before, chosen = chosen, []
             for old in before:
-                self._paint(old, -1)
-                if (new := self._add_best()) is not None:
+                place(old, -1)
+                if (new := add_best()) is not None:
                     chosen.append(new)
             if chosen == before:
                 break
-        return chosen
+        return able[chosen].tolist()
 
-    def gain(self) -> float:
-        return float(self._evidence[self._layers > 0].sum())
+    def without(self, chosen: list[int], margins: tuple[float, float]) -> Floats:
+        rest = self._foreground.copy()
+        for index in chosen:
+            rest[self._candidates.window(index, margins)] = 0
+        return rest
 
-    def _add_best(self) -> int | None:
-        gains = _sums(self._evidence * (self._layers == 0), self._corners) - self._costs
-        best = gains.argmax()
-        if gains[best] <= 0:
-            return None
-        # Its like now cost as much, or a tiny one near the horizon would be fitted to its sleeve.
-        np.maximum(self._costs, self._costs[best], out=self._costs, where=self._kinds == self._kinds[best])
-        index = int(self._admitted[best])
-        self._paint(index, +1)
-        return index
+    def worth(self, chosen: list[int]) -> float:
+        """Its intersection over union with the foreground, marked down for being far-fetched."""
+        layers = np.zeros(self._foreground.shape, np.int8)
+        for index in chosen:
+            self._paint(layers, index, +1)
+        covered = self._foreground[layers > 0]
+        overlap = covered.sum() / (self._foreground.sum() + len(covered) - covered.sum())
+        handicap = RIVAL_HANDICAP if self._candidates.kinds[chosen].any() else 1
+        return float(overlap * handicap / max(len(chosen), 1) ** PARSIMONY)
 
-    def _paint(self, index: int, layers: int) -> None:
+    def _paint(self, layers: Ints, index: int, step: int) -> None:
         for rectangle in self._candidates.rectangles(index):
-            self._layers[rectangle] += layers
+            layers[rectangle] += step
 
 
 def _corner_indices(bands: Ints, stride: int) -> Ints:

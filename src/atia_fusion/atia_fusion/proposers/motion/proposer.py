@@ -19,6 +19,7 @@ from atia_fusion.proposers.motion.fitting import GLIMPSE_FILL, RIVAL_FILL, expla
 from atia_fusion.proposers.motion.outlines import boxes_and_scores
 from atia_fusion.proposers.motion.silhouettes import catalogue
 
+DEFAULT_CLASS = "person"  # What a shape is taken for unless another class fits it clearly better.
 WORKING_PIXELS = 150_000  # Images are shrunk to at most this, so that every camera costs the same.
 PATCH_GAP_PX = (27, 7)  # Down and across. Closer pieces may be one object, cut by a sign or a post.
 LEAST_PATCH_PX = 15
@@ -30,11 +31,7 @@ class MotionProposer(Proposer):
     lead_s = 15.0  # Nearly every pixel of a busy place is uncovered within this time.
 
     def __init__(self, registry: Registry) -> None:
-        person_then_by_size = sorted(
-            registry.classes.items(),
-            key=lambda item: (item[0] != "person", item[1].height_m * (item[1].width_m + item[1].length_m)),
-        )
-        self._classes = dict(person_then_by_size)
+        self._classes = dict(sorted(registry.classes.items(), key=lambda item: item[0] != DEFAULT_CLASS))
         self._names = np.array(list(self._classes), dtype=object)
         self._least_fills = np.array([GLIMPSE_FILL] + [RIVAL_FILL] * (len(self._names) - 1))
         self._previews: dict[tuple[Lens, int], Pixels] = {}

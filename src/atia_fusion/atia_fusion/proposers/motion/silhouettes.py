@@ -1,7 +1,7 @@
 """How an object of each class would look, at every place on the ground."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +15,35 @@ FARTHEST_M = 80.0
 LEAST_SIZE_PX = 5.0  # The root of the area. Anything smaller cannot be told from noise.
 PLACES_PER_SIZE = 6  # So that a near object, which is large, has no more candidates than a far one.
 LEAST_IN_VIEW = 0.3  # Less than this at the image's edge says nothing of class or size.
+ELONGATED = 1.3
 
 BAND_EDGES = np.array([0, 0.15, 0.5, 0.85, 1])
 """A silhouette is a stack of rectangles, cut at these fractions of its height from the top."""
-BAND_FILL = {
-    "person": (0.4, 0.8, 0.65, 0.5),
-    "cyclist": (0.2, 0.45, 0.9, 0.8),
-    "car": (0.65, 0.9, 0.95, 0.85),
-}
-"""How much of its bounding cuboid's width a class fills in each band."""
-BLOCK_FILL = (0.9, 0.95, 0.95, 0.9)  # A class that the user declares is taken for a rounded block.
 
-_CORNERS = np.array(list(product((-0.5, 0.5), (-0.5, 0.5), (0, 1))))
-_EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
+
+class Build(NamedTuple):
+    """How a class fills its bounding cuboid. By default, as a block with rounded edges does."""
+
+    band_widths: tuple[float, ...] = (0.9, 0.95, 0.95, 0.9)
+    """The share of its outline's width that is solid, in each band."""
+    waist: float = 0.5
+    """Above this share of its height it tapers,"""
+    top_length: float = 1.0
+    """to this share of its length."""
+    headings_deg: tuple[int, ...] = (0, 20, 50, 90, 130, 160)
+    """From the line of sight."""
+
+
+BUILDS = {
+    "person": Build(band_widths=(0.4, 0.8, 0.65, 0.5)),
+    # From ahead or behind, a cyclist has a walker's outline, and only its speed tells.
+    "cyclist": Build((0.5, 0.5, 0.85, 0.8), waist=0.4, top_length=0.15, headings_deg=(50, 90, 130)),
+    "car": Build(waist=0.55, top_length=0.5),
+}
+
+_RING = np.array([(-0.5, -0.5), (-0.5, 0.5), (0.5, 0.5), (0.5, -0.5)])
+"""A body's corners are three of these: on the ground, at the waist and at the top."""
+_EDGES = np.array([(i, i // 4 * 4 + (i + 1) % 4) for i in range(12)] + [(i, i + 4) for i in range(8)])
 
 
 class Silhouettes(NamedTuple):
@@ -90,9 +106,11 @@ def catalogue(classes: dict[str, ObjectClass], lens: Lens, up: Floats, height_m:
         size_px = lens.fy * np.sqrt(size.height_m * (size.width_m + size.length_m) / 2) / distances_m
         spacing = 2 ** np.log2(np.maximum(size_px / PLACES_PER_SIZE, 1)).astype(int)
         places = ground[(size_px > LEAST_SIZE_PX) & (pixels % spacing[:, None] == 0).all(axis=1)]
-        for heading in np.radians(_headings_deg(name, size)):
-            corners = lens.project(_cuboids(places, up, size, heading).reshape(-1, 3)).reshape(-1, 8, 2)
-            parts.append(_outlined(corners, kind, BAND_FILL.get(name, BLOCK_FILL), lens))
+        axes = _axes_at(places, up)
+        build = BUILDS.get(name, Build())
+        for body_m in _bodies(size, build):
+            corners = lens.project((places[:, None] + body_m @ axes).reshape(-1, 3))
+            parts.append(_outlined(corners.reshape(-1, len(body_m), 2), kind, build.band_widths, lens))
     every = Silhouettes(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
     centres = (every.bands[:2].min(axis=1) + every.bands[2:].max(axis=1)) // 2
     order = np.argsort(centres[1], kind="stable")
@@ -109,32 +127,31 @@ def _ground_points(lens: Lens, up: Floats, height_m: float) -> tuple[Ints, Float
     return pixels[near], rays[near] * (height_m / descent[near, None])
 
 
-def _headings_deg(name: str, size: ObjectClass) -> list[int]:
-    """Angles from the line of sight. One is enough for an object that is about as long as it is wide."""
-    if name == "cyclist":  # From ahead or behind it has a walker's outline, and only its speed tells.
-        return [50, 90, 130]
-    elongated = max(size.length_m, size.width_m) > 1.3 * min(size.length_m, size.width_m)
-    return [0, 25, 55, 90, 125, 155] if elongated else [0]
-
-
-def _cuboids(places: Floats, up: Floats, size: ObjectClass, heading: float) -> Floats:
-    """The corners (n x 8 x 3) of an object standing at each place."""
+def _axes_at(places: Floats, up: Floats) -> Floats:
+    """For each place, the directions (3 x 3) away from the camera, across and up."""
     across = np.cross(places + 1e-6, up)  # Nudged, because straight down has no bearing.
     across /= np.linalg.norm(across, axis=1, keepdims=True)
-    axes = np.stack([np.cross(up, across), across, np.broadcast_to(up, across.shape)], axis=1)
-    cos, sin = np.cos(heading), np.sin(heading)
-    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-    return places[:, None] + _CORNERS * (size.length_m, size.width_m, size.height_m) @ turn @ axes
+    return np.stack([np.cross(up, across), across, np.broadcast_to(up, across.shape)], axis=1)
+
+
+def _bodies(size: ObjectClass, build: Build) -> Iterator[Floats]:
+    """Its corners (12 x 3) at each heading. One is enough if it is about as long as it is wide."""
+    plan = np.vstack([_RING, _RING, _RING * (build.top_length, 1)]) * (size.length_m, size.width_m)
+    heights_m = np.repeat([0, build.waist, 1], 4) * size.height_m
+    elongated = max(size.length_m, size.width_m) > ELONGATED * min(size.length_m, size.width_m)
+    for heading in np.radians(build.headings_deg if elongated else (0,)):
+        cos, sin = np.cos(heading), np.sin(heading)
+        yield np.column_stack([plan @ [[cos, sin], [-sin, cos]], heights_m])
 
 
 def _outlined(corners: Floats, kind: int, fill: tuple[float, ...], lens: Lens) -> Silhouettes:
-    """Silhouettes within projected cuboids (n x 8 x 2), for those that are enough in view."""
+    """Silhouettes within projected bodies (n x 12 x 2), for those that are enough in view."""
     x, y = np.ascontiguousarray(corners.T, np.float32)
     top, bottom = y.min(axis=0), y.max(axis=0)
     cuts = top + BAND_EDGES[:, None].astype(np.float32) * (bottom - top)
     (x0, x1), (y0, y1) = x[_EDGES.T], y[_EDGES.T]
     bands = np.empty((4, len(fill), len(corners)), np.float32)
-    for band, share in enumerate(fill):  # Its width is where the cuboid's edges cross its middle row.
+    for band, share in enumerate(fill):  # Its width is where the body's edges cross its middle row.
         along = ((cuts[band] + cuts[band + 1]) / 2 - y0) / (y1 - y0 + 1e-6)
         crossings = np.where((along >= 0) & (along <= 1), x0 + along * (x1 - x0), np.nan)
         left, right = np.fmin.reduce(crossings), np.fmax.reduce(crossings)

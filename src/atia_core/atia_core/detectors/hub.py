@@ -1,0 +1,55 @@
+"""Runs a Hugging Face detector, on the GPU where there is one."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from atia_core.arrays import Pixels
+from atia_core.boxes import Boxes
+from atia_core.errors import InputError
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # These are read on import.
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # It would ask the hub to convert old weights.
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would break into Atia's own.
+from transformers import AutoImageProcessor, AutoModelForObjectDetection  # noqa: E402
+
+
+class HubDetector:
+    def __init__(self, model: str) -> None:
+        source = Path(model).expanduser().as_posix()
+        try:
+            self._processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+            # Without hardware for them, half-precision types are many times slower on a CPU.
+            self._model = AutoModelForObjectDetection.from_pretrained(
+                source, trust_remote_code=False, dtype=torch.float32
+            )
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"{model}: not a Hugging Face detector that can be loaded ({cause}): "
+                "give --model a folder, or a name such as facebook/detr-resnet-50"
+            ) from error
+        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+
+    def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
+        rgb = [np.ascontiguousarray(image[..., ::-1]) for image in images]
+        inputs = self._processor(images=rgb, input_data_format="channels_last", return_tensors="pt")
+        with torch.inference_mode():
+            outputs = self._model(**inputs.to(self._model.device))
+        sizes = [image.shape[:2] for image in images]
+        results = self._processor.post_process_object_detection(
+            outputs, threshold=least_score, target_sizes=sizes
+        )
+        names = self._model.config.id2label
+        return [
+            Boxes(
+                result["boxes"].double().cpu().numpy().clip(0, (width, height) * 2),
+                result["scores"].double().cpu().numpy(),
+                np.array([names[label].lower() for label in result["labels"].tolist()], dtype=object),
+            )
+            for result, (height, width) in zip(results, sizes, strict=True)
+        ]

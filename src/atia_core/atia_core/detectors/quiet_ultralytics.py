@@ -1,0 +1,26 @@
+"""Ultralytics, imported so that it keeps off the network and leaves the process as it was.
+
+It reads its switches once, on import, so Atia imports it only from here.
+"""
+
+import os
+from pathlib import Path
+
+import cv2
+import torch
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "atia"
+"""Holds downloaded weights, and Ultralytics settings apart from the user's own, which may hold an account."""
+
+os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(CACHE)}
+os.environ.setdefault("YOLO_VERBOSE", "0")
+os.environ.setdefault("ULTRALYTICS_SAFE_LOAD", "1")  # A .pt file is a pickle, which could run anything.
+os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))  # Ultralytics would set it to 1.
+
+_opencv_threads = cv2.getNumThreads()
+from ultralytics import YOLO  # noqa: E402
+from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES as PUBLISHED_WEIGHTS  # noqa: E402
+
+cv2.setNumThreads(_opencv_threads)
+
+__all__ = ["CACHE", "PUBLISHED_WEIGHTS", "YOLO"]

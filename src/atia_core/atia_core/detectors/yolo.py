@@ -1,0 +1,65 @@
+"""Runs an Ultralytics model, on the GPU where there is one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from atia_core.arrays import Pixels
+from atia_core.boxes import Boxes
+from atia_core.detectors.quiet_ultralytics import CACHE, PUBLISHED_WEIGHTS, YOLO
+from atia_core.errors import InputError
+
+
+class YoloDetector:
+    def __init__(self, model: str) -> None:
+        weights = _weights_file(model)
+        threads = torch.get_num_threads()
+        try:
+            self._model = YOLO(weights)
+            self._model.predict(np.zeros((64, 64, 3), np.uint8), verbose=False)  # Exports load only now.
+        except ConnectionError as error:
+            raise InputError(
+                f"{model}: the download failed. Fetch it from github.com/ultralytics/assets/releases "
+                f"and put it in {weights.parent}, or give its path with --model"
+            ) from error
+        except Exception as error:  # Each format's loader raises errors of its own.
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"{model}: Ultralytics cannot load it: {cause}") from error
+        finally:
+            torch.set_num_threads(threads)  # Choosing the CPU gives up one core, and all beyond eight.
+        if self._model.task not in ("detect", "segment", "pose"):
+            raise InputError(
+                f"{model}: a model for the task `{self._model.task}` gives no boxes: use a detector"
+            )
+        self._names = np.array([name.lower() for _, name in sorted(self._model.names.items())], dtype=object)
+        self._batch = None if weights.suffix == ".pt" else 1  # An export's batch size is fixed.
+
+    def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
+        step = self._batch or len(images)
+        found = []
+        for first in range(0, len(images), step):
+            for result in self._model.predict(
+                list(images[first : first + step]), conf=least_score, verbose=False
+            ):
+                boxes = result.boxes.cpu().numpy()
+                found.append(
+                    Boxes(
+                        boxes.xyxy.astype(float), boxes.conf.astype(float), self._names[boxes.cls.astype(int)]
+                    )
+                )
+        return found
+
+
+def _weights_file(model: str) -> Path:
+    """The user's own file, or where published weights are kept. Ultralytics downloads them to that path."""
+    path = Path(model).expanduser()
+    if path.exists():
+        return path
+    if model in PUBLISHED_WEIGHTS:
+        return CACHE / "weights" / model
+    raise InputError(
+        f"{model}: no such file, and no weights that Ultralytics publishes: "
+        "give --model a path, a name such as yolo26n.pt, or a Hugging Face owner/name"
+    )
