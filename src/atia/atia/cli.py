@@ -10,6 +10,8 @@ import typer
 from atia import __version__
 from atia_core.errors import InputError
 
+EXIT_INTERRUPTED = 130
+
 # Each is the function of that name in atia.commands.NAME, imported only when it is the one asked for.
 COMMANDS = {
     "demo": "Label the sample recording, and draw a video of it.",
@@ -29,11 +31,13 @@ def main(arguments: list[str] | None = None) -> None:
         report_error(error)
         sys.exit(1)
     except OSError as error:
-        report_error(InputError(_explain(error)))
+        report_error(_explain(error))
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
 
 
-def report_error(error: InputError) -> None:
+def report_error(error: InputError | str) -> None:
     typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {error}", err=True)
 
 

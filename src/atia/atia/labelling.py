@@ -110,16 +110,13 @@ def _run_to_continue(
 
 
 def _make_engine(recording: Recording, setup: Setup) -> Engine:
-    try:
-        make_proposer = choose_proposer(
-            setup.config.fusion,
-            setup.registry,
-            has_pictures=recording.has_pictures,
-            has_detections=recording.has_detections,
-            fixed_camera=recording.fixed_camera,
-        )
-    except InputError as error:
-        raise InputError(f"{recording.path}: {error}") from None
+    make_proposer = choose_proposer(
+        setup.config.fusion,
+        setup.registry,
+        has_pictures=recording.has_pictures,
+        has_detections=recording.has_detections,
+        fixed_camera=recording.fixed_camera,
+    )
     offsets_m = setup.rig.offsets_m if setup.rig else {}
     return Engine(setup.config.fusion, make_proposer, setup.registry, setup.pseudonyms, offsets_m)
 

@@ -11,8 +11,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 OnProgress = Callable[[int, int | None], None]
 """Hears how many frames are done, and of how many."""
 
-EXIT_INTERRUPTED = 130
-
 
 def console() -> Console:
     """Names and paths come from users and from radios, so nothing printed is read as markup."""

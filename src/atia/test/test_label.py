@@ -201,7 +201,7 @@ def test_run_that_is_killed_twice_carries_on(atia, recording, out):
 def test_ctrl_c_stores_the_waiting_frames_and_the_next_run_carries_on(atia, recording, out):
     arguments = ("label", recording, "--out", out, "--lag", 10)
     stopped = signalled(signal.SIGINT, 0, *arguments)
-    assert (stopped.returncode, stopped.stderr) == (130, "")
+    assert (stopped.returncode, stopped.stderr.strip()) == (130, "")
     assert 5 * FPS < len(stored_indices(out)) == len(labels_csv(out)) / 2 < FRAMES
     assert atia(*arguments)[0] == 0
     assert_whole(out)
@@ -215,7 +215,7 @@ def test_full_disk_is_explained_and_the_next_run_carries_on(atia, recording, out
     command = [sys.executable, "-m", "atia", *arguments]
     failed = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_file_size)
     assert failed.returncode == 1
-    assert re.fullmatch(r"Error: .*atia\.sqlite.*Free some space.*\n", failed.stderr)
+    assert re.fullmatch(r"Error: .*atia\.sqlite.*Free some space.*", failed.stderr.strip())
     assert stored_indices(out)
     assert atia(*arguments)[0] == 0
     assert_whole(out)
@@ -250,7 +250,7 @@ def test_mistake_gets_one_message_and_leaves_nothing(atia, recording, tmp_path, 
     (tmp_path / "typo.yaml").write_text("fusion:\n  lagg: 3\n")
     status, said = atia("label", recording, "--out", "dataset", *options.split())
     assert status == 1
-    assert re.fullmatch(f"Error: .*{cause}.*\n", said)
+    assert re.fullmatch(f"Error: .*{cause}.*", said.strip())
     assert [path.name for path in tmp_path.iterdir()] == ["typo.yaml"]
 
 

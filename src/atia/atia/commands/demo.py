@@ -12,9 +12,6 @@ SAMPLE = Path(atia.__file__).parent / "sample"
 
 
 def demo(out: Annotated[Path, typer.Option(help="The dataset folder.")] = Path("atia-demo")) -> None:
-    """Label the sample recording with no model, and draw a video of the result.
-
-    The sample's video is real (PETS 2009, University of Reading); its ranges are simulated.
-    """
+    """Label the sample recording with no model, and draw a video of the result."""
     typer.echo("The sample's video is real (PETS 2009, University of Reading); its ranges are simulated.")
     label([SAMPLE], out, video=True, redo=True, proposer="motion")

@@ -45,7 +45,7 @@ def evaluate(
     if scores.objects_left_out:
         notes.append(f"Not scored, as the dataset has no such class: {_counted(scores.objects_left_out)}.")
     if absent := len(true_labels.frames) - scores.frames:
-        notes.append(f"Not scored, as the dataset lacks them: {absent:,} of the truth's frames.")
+        notes.append(f"The dataset lacks {absent:,} of the truth's frames. Is --first-frame right?")
     screen.print("\n".join(notes), soft_wrap=True)
     screen.print(_reliability(scores))
 

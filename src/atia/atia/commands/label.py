@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from atia.cli import report_error
+from atia.cli import EXIT_INTERRUPTED, report_error
 from atia.config import load_config
 from atia.labelling import Setup, label_recording
 from atia.setting_options import override, with_setting_options
 from atia.summary import print_next_steps, print_outcome
-from atia.terminal import EXIT_INTERRUPTED, progress_bar, stopping_gently
+from atia.terminal import progress_bar, stopping_gently
 from atia_core.errors import InputError
 from atia_core.pseudonyms import default_key_file
 from atia_labeler.dataset.labels_csv import LABELS_CSV, write_labels_csv
@@ -57,7 +57,7 @@ def label(
                             path, dataset, setup, redo=redo, stop=stop, on_progress=on_progress
                         )
                 except InputError as error:
-                    report_error(error)
+                    report_error(error if str(path) in str(error) else f"{path}: {error}")
                     failures += 1
                 else:
                     print_outcome(path, dataset, outcome, time.monotonic() - started_s)

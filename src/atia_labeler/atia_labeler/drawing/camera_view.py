@@ -41,8 +41,12 @@ def draw_camera_view(final: FinalFrame, width_px: int, height_px: int, palette: 
             cv2.line(canvas, (left, place[3]), (left, top), colour)
             tags.append((place, words, colour))
     for (left, top, right, bottom), words, colour in tags:
-        cv2.rectangle(canvas, (left, top), (right, bottom - 1), colour, cv2.FILLED)
-        pen.text(canvas, words, left + 4, bottom - 4, pen.BACKGROUND)
+        if colour == pen.BRIGHT:  # Without a device it is see-through, so that names stand out.
+            canvas[top:bottom, left:right] //= 3
+            pen.text(canvas, words, left + 4, bottom - 4, colour)
+        else:
+            canvas[top:bottom, left:right] = colour
+            pen.text(canvas, words, left + 4, bottom - 4, pen.BACKGROUND)
     return canvas
 
 

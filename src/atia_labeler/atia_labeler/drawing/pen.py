@@ -12,7 +12,7 @@ Colour = tuple[int, int, int]
 """Blue, green, red."""
 
 BACKGROUND: Colour = (34, 27, 23)
-GRID: Colour = (62, 54, 48)
+GRID: Colour = (55, 47, 42)
 MUTED: Colour = (150, 142, 135)
 BRIGHT: Colour = (245, 242, 238)
 ANCHOR: Colour = (70, 200, 255)

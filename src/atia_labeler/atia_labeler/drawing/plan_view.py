@@ -97,21 +97,19 @@ class PlanView:
 
     def _draw_rings(self, canvas: Pixels, final: FinalFrame) -> None:
         """Ranges as measured: a faint ring from each anchor, bright where it passes the device's carrier."""
-        links: dict[tuple[str, str], list[Range]] = {}
-        for _, _, heard in self._recent:
-            for reading in heard:
-                if final.frame.stamp_ns - reading.stamp_ns <= RING_S * 1e9:
-                    links.setdefault((reading.anchor, reading.device), []).append(reading)
         carriers = {device: label for label in _placed(final.labels) for device in label.devices}
         ground_z_m = final.frame.world_from_camera[2, 3] - (final.frame.height_m or CARRIED_AT_M)
-        arcs = []
-        for (_, device), readings in links.items():
+        arcs, ringed = [], set()
+        for (device, _), readings in sorted(self._fresh_links(final.frame.stamp_ns).items()):
+            if device in ringed and device not in carriers:
+                continue  # One ring shows that it is heard; a crowd's rings from every anchor are a blur.
+            ringed.add(device)
             carrier, anchor_xyz = carriers.get(device), np.array(readings[-1].anchor_xyz)
             rise_m = anchor_xyz[2] - (carrier.xyz[2] if carrier else ground_z_m) - CARRIED_AT_M
             radius_m = np.sqrt(max(median(reading.range_m for reading in readings) ** 2 - rise_m**2, 0.01))
             colour = self._palette.of_device(device) if carrier else pen.MUTED
             ring = self._arc(anchor_xyz, radius_m, np.linspace(0, 2 * np.pi, 120))
-            pen.line(canvas, ring, pen.mix(colour, pen.BACKGROUND, 0.17))
+            pen.line(canvas, ring, pen.mix(colour, pen.BACKGROUND, 0.22))
             if carrier:
                 east_m, north_m = np.subtract(carrier.xyz[:2], anchor_xyz[:2])
                 angles = np.arctan2(north_m, east_m) + np.linspace(-1, 1, 16) * min(
@@ -121,6 +119,14 @@ class PlanView:
         for arc, colour in arcs:
             pen.line(canvas, arc, pen.mix(colour, pen.BACKGROUND, 0.7))
 
+    def _fresh_links(self, now_ns: int) -> dict[tuple[str, str], list[Range]]:
+        links: dict[tuple[str, str], list[Range]] = {}
+        for _, _, readings in self._recent:
+            for reading in readings:
+                if now_ns - reading.stamp_ns <= RING_S * 1e9:
+                    links.setdefault((reading.device, reading.anchor), []).append(reading)
+        return links
+
     def _arc(self, centre_xyz: Floats, radius_m: float, angles: Floats) -> Floats:
         return self._pixels(centre_xyz[:2] + radius_m * np.column_stack([np.cos(angles), np.sin(angles)]))
 
@@ -129,19 +135,21 @@ class PlanView:
         for _, earlier, _ in self._recent:
             for label in _placed(earlier):
                 trails.setdefault(label.track, []).append(label.xyz[:2])
-        for label in _placed(labels):
-            colour, trail = self._palette.of_label(label), self._pixels(np.array(trails[label.track]))
-            for share in (0.3, 0.55, 0.8):  # It fades with age.
-                pen.line(
-                    canvas,
-                    trail[int((share - 0.3) * 1.3 * len(trail)) :],
-                    pen.mix(colour, pen.BACKGROUND, share),
-                    2,
-                )
-            pen.dot(canvas, trail[-1], 7, pen.BACKGROUND)
-            pen.dot(canvas, trail[-1], 5, colour, cv2.FILLED if label.use == "train" else 1)
+        shown = [
+            (label, self._palette.of_label(label), self._pixels(np.array(trails[label.track])))
+            for label in sorted(
+                _placed(labels), key=lambda label: (label.use == "train", bool(label.devices))
+            )
+        ]
+        for _, colour, trail_px in shown:
+            for third, brightness in enumerate((0.3, 0.55, 0.8)):  # It fades with age.
+                newer_px = trail_px[third * len(trail_px) // 3 :]
+                pen.line(canvas, newer_px, pen.mix(colour, pen.BACKGROUND, brightness), 2)
+        for label, colour, trail_px in shown:
+            pen.dot(canvas, trail_px[-1], 7, pen.BACKGROUND)
+            pen.dot(canvas, trail_px[-1], 5, colour, cv2.FILLED if label.use == "train" else 1)
             if label.devices:
-                pen.text(canvas, label.devices[0], trail[-1, 0] + 9, trail[-1, 1] - 6, colour)
+                pen.text(canvas, label.devices[0], trail_px[-1, 0] + 9, trail_px[-1, 1] - 6, colour)
 
     def _draw_rig(self, canvas: Pixels) -> None:
         camera_px = self._pixels(self._camera_xy)
