@@ -40,7 +40,8 @@ _PACKED: dict[str, tuple[int, int, int | None]] = {
     **dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), (1, 2, cv2.COLOR_YUV2BGR_YUY2)),
 }
 _PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
-_PADDING = re.compile(r"extraneous bytes before marker 0xd\d")  # A restart marker, or the end.
+# A few bytes before a restart marker or the end. Hundreds mean that the decoder lost its place.
+_PADDING = re.compile(r": \d\d? extraneous bytes before marker 0xd\d")
 _SENSOR_BITS = (10, 12, 14, 16)
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+from unicodedata import normalize
 
 from atia_core.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
-_GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 \xa0\u202f])\d{3}((?P=group)\d{3})*([.,]\d+)?")
+_GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 ])\d{3}((?P=group)\d{3})*([.,]\d+)?")
 
 
 class Row:
@@ -30,7 +31,7 @@ class Row:
         cell = self._cell(column)
         if not cell:
             raise self.error(f"`{column}` is empty; fill it in, or delete the line")
-        return cell
+        return normalize("NFC", cell)  # An accent is one character to Windows, and two to macOS.
 
     def optional_number(self, column: str) -> float | None:
         """None for an empty cell, or for a column that the file does not have."""
@@ -64,7 +65,11 @@ class Row:
                 "write decimals with a point, and put text that holds the separator in quotes"
             )
         position = self._table.positions.get(column)
-        return "" if position is None or position >= len(self._cells) else self._cells[position].strip()
+        return (
+            ""
+            if position is None or position >= len(self._cells)
+            else self._cells[position].strip().strip("\0")
+        )
 
 
 def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> Iterator[Row]:
@@ -108,7 +113,7 @@ class _Table:
 
     def parse_number(self, cell: str) -> float:
         """A file keeps to one decimal mark, which is what tells 1,234 the decimal from 1,234 the integer."""
-        cell = cell.replace("\u2212", "-")
+        cell = normalize("NFKC", cell).replace("\u2212", "-")
         if grouped := _GROUPED.fullmatch(cell):
             group = grouped["group"]
             if group not in ".," or cell.count(group) > 1 or ("." in cell and "," in cell):

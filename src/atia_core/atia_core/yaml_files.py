@@ -4,10 +4,12 @@ from collections.abc import Hashable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
+from unicodedata import normalize
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from yaml.scanner import ScannerError
 
 from atia_core.errors import InputError
 
@@ -24,6 +26,9 @@ class _TextLoader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        return normalize("NFC", super().construct_scalar(node))  # As in tables, so that names match.
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -44,7 +49,9 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; indent with spaces" if "'\\t'" in str(error.problem) else ""
+        hint = "; indent with spaces, and put a plain space after each colon" * isinstance(
+            error, ScannerError
+        )
         raise InputError(f"{path}{line}: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None

@@ -120,6 +120,9 @@ def geometry_faults(source: Source, placement: Placement, stamps_ns: list[int]) 
     elif source.settings.camera_axes is None and down_up > -0.35 and view_up > -0.7:
         source.count("camera on its side or upside down (if it is not, see `camera_axes`)")
 
+    if placement.world_frame.rpartition("/")[2] in ("base_link", "base_footprint"):
+        source.count("vehicle with no odometry, taken to stand still")
+
     stamp_ns, _ = posed[len(posed) // 2]
     height_m = placement.height_at(stamp_ns)
     if height_m is not None and not 0 < height_m <= 200:

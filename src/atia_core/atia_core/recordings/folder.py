@@ -137,6 +137,8 @@ class Folder(Source):
             stamp_ns = _stamp_ns(row)
             self.tree.add_sample("camera", "world", stamp_ns, pose)
             self._last_pose_ns = max(self._last_pose_ns, stamp_ns)
+        if "camera" not in self.tree.links:
+            raise InputError(f"{self.origins.poses}: has no rows; a fixed camera needs one")
 
     def _read_anchors(self) -> None:
         if not (self.path / "anchors.csv").exists():  # The rig may place the anchors.
@@ -155,19 +157,21 @@ class Folder(Source):
         self.timeline.add_readings(self._readings())
 
     def _readings(self) -> Iterator[Reading]:
-        first_error, unreadable, readable, previous_ns = None, 0, 0, -math.inf
+        first_error, first_line, unreadable, readable, previous_ns = None, 0, 0, 0, -math.inf
         for row in self._rows("ranges.csv", "ranges"):
             try:
                 reading = _reading(row)
             except InputError as error:
-                first_error, unreadable = first_error or error, unreadable + 1
+                first_error, first_line = first_error or error, first_line or row.line
+                unreadable += 1
                 continue
             self.count("ranges out of order (sorted and used)", reading.stamp_ns < previous_ns)
             readable, previous_ns = readable + 1, reading.stamp_ns
             yield reading
         if unreadable > max(_MOST_UNREADABLE * readable, 1 if readable else 0):
             raise InputError(f"{first_error} ({unreadable} lines cannot be read)")
-        self.count(f"unreadable lines of ranges, such as {first_error}", unreadable)
+        # Without the line's text: this is stored with the labels, and may hold part of an address.
+        self.count(f"unreadable lines in ranges.csv (the first is line {first_line})", unreadable)
 
     def _read_detections(self) -> None:
         if (self.path / "detections.csv").exists():

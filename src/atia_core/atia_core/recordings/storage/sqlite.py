@@ -6,6 +6,11 @@ from pathlib import Path
 
 from atia_core.recordings.storage.base import Address, BagFile, Entry, Topic
 
+_MESSAGES = (
+    "SELECT rowid, topic_id, timestamp, length(data) FROM messages "
+    "WHERE typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
+)
+
 
 class SqliteFile(BagFile):
     MAGIC = b"SQLite format 3\0"
@@ -24,20 +29,16 @@ class SqliteFile(BagFile):
         """Visits every row, though not the pages of its data."""
         try:
             self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            self._database.execute("SELECT max(name) FROM topics").fetchone()
-            self._database.execute("SELECT total(length(data)) FROM messages").fetchone()
-        except sqlite3.DatabaseError:
+            rows = self._database.execute("SELECT id, name, type, serialization_format FROM topics")
+            self.topics = {number: Topic(*map(str, topic)) for number, *topic in rows}
+            (self.promised,) = self._database.execute(f"SELECT count(topic_id) FROM ({_MESSAGES})").fetchone()
+            (page_size,) = self._database.execute("PRAGMA page_size").fetchone()
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
             return False
-        return self.size % self._database.execute("PRAGMA page_size").fetchone()[0] == 0
+        return self.size % page_size == 0
 
     def entries(self) -> Iterator[Entry]:
-        for number, *topic in self._database.execute(
-            "SELECT id, name, type, serialization_format FROM topics"
-        ):
-            self.topics[number] = Topic(*topic)
-        rows = self._database.execute("SELECT id, topic_id, timestamp, length(data) FROM messages")
-        for row, number, log_ns, size in rows:
-            self.promised += 1
+        for row, number, log_ns, size in self._database.execute(_MESSAGES):
             if number in self.topics:
                 yield Entry(self.topics[number], log_ns, Address(row, size))
 
