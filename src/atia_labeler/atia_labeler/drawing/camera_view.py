@@ -51,7 +51,7 @@ def draw_camera_view(final: FinalFrame, width_px: int, height_px: int, palette: 
 
 
 def _caption(label: Label) -> str:
-    name = label.devices[0] if label.devices else label.class_name
+    name = pen.short_name(label.devices[0]) if label.devices else label.class_name
     return f"{name}  {label.depth_m:.1f} m" if isfinite(label.depth_m) else name
 
 

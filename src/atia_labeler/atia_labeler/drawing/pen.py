@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from atia_core.arrays import Floats, Pixels
+from atia_core.pseudonyms import PSEUDONYM
 from atia_core.records import Label
 
 Colour = tuple[int, int, int]
@@ -50,6 +51,11 @@ class Palette:
         if label.use == "ignore":
             return MUTED
         return self.of_device(label.devices[0]) if label.devices else BRIGHT
+
+
+def short_name(name: str) -> str:
+    """A whole pseudonym is wider than most boxes, and its end is enough to find it in labels.csv."""
+    return PSEUDONYM.sub(lambda pseudonym: f"..{pseudonym[0][-5:]}", name)
 
 
 def line(canvas: Pixels, points_px: Floats, colour: Colour, width: int = 1, closed: bool = False) -> None:

@@ -149,13 +149,15 @@ class PlanView:
             pen.dot(canvas, trail_px[-1], 7, pen.BACKGROUND)
             pen.dot(canvas, trail_px[-1], 5, colour, cv2.FILLED if label.use == "train" else 1)
             if label.devices:
-                pen.text(canvas, label.devices[0], trail_px[-1, 0] + 9, trail_px[-1, 1] - 6, colour)
+                x_px, y_px = trail_px[-1]
+                pen.text(canvas, pen.short_name(label.devices[0]), x_px + 9, y_px - 6, colour)
 
     def _draw_rig(self, canvas: Pixels) -> None:
         camera_px = self._pixels(self._camera_xy)
         pen.fill(canvas, camera_px + np.array([[0, 2], [-8, -11], [8, -11]]), pen.BRIGHT)
         named_px = [camera_px]
-        for name, last in sorted(self._anchors.items()):
+        for anchor, last in sorted(self._anchors.items()):
+            name = pen.short_name(anchor)
             anchor_px = self._pixels(np.array(last.anchor_xyz[:2]))
             pen.fill(canvas, anchor_px + 6 * pen.DIAMOND, pen.ANCHOR)
             if np.linalg.norm(np.array(named_px) - anchor_px, axis=1).min() > 40:  # No room on a vehicle.
