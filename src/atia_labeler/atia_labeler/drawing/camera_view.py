@@ -18,6 +18,7 @@ Rectangle = tuple[int, int, int, int]
 
 def draw_camera_view(final: FinalFrame, width_px: int, height_px: int, palette: pen.Palette) -> Pixels:
     lens, picture = final.frame.lens, final.frame.picture
+    canvas: Pixels
     if picture:
         shrinking = lens.width > 1.5 * width_px
         method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
