@@ -55,6 +55,8 @@ def decode_raw(data: Buffer, encoding: str, width: int, height: int, step: int, 
     if name not in _PACKED:
         raise InputError(f"the encoding {encoding!r} is not a picture's; publish RGB, mono, YUV or Bayer")
     size, channels, conversion = _PACKED[name]
+    if channels == 2 and width % 2:  # OpenCV 4 would read past the end of each row.
+        raise InputError("an image has a size that its encoding does not allow")
     samples = _rows(data, height, width * channels * size, step)
     if size == 2:
         samples = _eight_bit(np.ascontiguousarray(samples).view(">u2" if big_endian else "<u2"))

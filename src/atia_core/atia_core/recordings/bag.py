@@ -18,7 +18,7 @@ from atia_core.recordings.read_ahead import read_ahead
 from atia_core.recordings.source import NS_PER_S, Exposure, Source, Stream
 from atia_core.recordings.storage.base import Address
 from atia_core.recordings.storage.parts import Parts
-from atia_core.recordings.topics import TopicChooser, camera_namespace
+from atia_core.recordings.topics import TopicChooser, camera_name
 from atia_core.ros_messages import is_rectified, picture_of
 
 _SAME_STAMP_NS = 1_000_000  # A detector copies its image's stamp, though perhaps by way of a float.
@@ -138,7 +138,8 @@ class Bag(Source):
         if topic is None:
             raise InputError("no images; record the camera's sensor_msgs/Image or CompressedImage topic")
         self._roles[topic] = "images"
-        self.camera = camera_namespace(topic).strip("/").replace("/", "_") or self.camera
+        self.camera = camera_name(topic)
+        self.other_cameras = chooser.cameras() - {self.camera}
         self._number_frames(topic)
         frames = [self._topics[topic].frame]
         with self.noting_faults(self.path):

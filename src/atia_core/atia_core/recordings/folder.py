@@ -62,12 +62,13 @@ class Folder(Source):
             for index in range(from_index, self.frame_count or 0):
                 yield self._exposure(index, index, None)
             return
-        expected = from_index
+        expected = reached = from_index
         for frame in read_ahead(self._video.frames(from_index)):
             self.count("video frames that cannot be decoded", frame.number - expected)
             expected = frame.number + 1
+            reached = max(expected, round(frame.periods) + 1)  # Some files promise a duration, not a count.
             yield self._exposure(frame.number, frame.periods, Picture(pixels=frame.pixels))
-        self.count("frames that the video promises but lacks", (self.frame_count or 0) - expected)
+        self.count("frames that the video promises but lacks", (self.frame_count or 0) - reached)
 
     def _exposure(self, index: int, periods: float, picture: Picture | None) -> Exposure:
         assert self.lens is not None

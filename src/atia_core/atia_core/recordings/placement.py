@@ -1,5 +1,7 @@
 """Where the camera and the anchors are in the world: the recording's transforms, overridden by the rig."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 from atia_core.errors import InputError
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings.source import NS_PER_S, Source
@@ -46,11 +48,13 @@ class Placement:
 
     def _choose_mount(self) -> CameraMount:
         source, cameras = self._source, self._rig.cameras
-        if len(cameras) <= 1:
-            return next(iter(cameras.values()), CameraMount())
         for name, mount in cameras.items():
             if name == source.camera or (mount.frame and mount.frame == source.camera_frame):
                 return mount
+        if cameras.keys() <= source.other_cameras:
+            return CameraMount()
+        if len(cameras) == 1:
+            return next(iter(cameras.values()))
         raise InputError(
             f"{source.path}: its camera is `{source.camera}`, but the rig has {', '.join(cameras)}; "
             "give one of them that name, or its `frame`"
@@ -65,20 +69,28 @@ class Placement:
             frame = f"{frame} (optical)"
         parent, pose = self._mount.parent, self._mount.pose()
         if parent and pose:
-            if parent == "world":
-                roots = [] if frame not in self._tree.links else list(self._tree.lineage(frame))[-1:]
-                parent = self._source.settings.world_frame or (*roots, "world")[0]
+            if parent == "world" and frame in self._tree.links:
+                parent = self._ancestor(frame, "world", "map")
             if parent in self._tree or frame not in self._tree.links:
                 self._tree.fix(frame, parent, pose)
-            else:  # Only the camera's path was recorded, so the vehicle hangs from it.
+            elif self._tree.links[frame].parent == "world":
+                # Only the camera's own path was recorded, so the vehicle hangs from it.
                 self._tree.fix(parent, frame, pose.inverse())
+            else:
+                raise InputError(
+                    f"{self._source.origins.poses}: no frame `{parent}`, which the rig gives as the camera's "
+                    f"parent; choose one of {', '.join(list(self._tree.lineage(frame))[1:])}"
+                )
         return frame
 
     def _choose_world(self) -> str:
         """`map` may jump when localisation corrects itself, and `odom` never does (REP 105)."""
-        lineage = list(self._tree.lineage(self.camera_frame))
-        odometry = (frame for frame in lineage if frame.rpartition("/")[2] == "odom")
-        return self._source.settings.world_frame or next(odometry, lineage[-1])
+        return self._source.settings.world_frame or self._ancestor(self.camera_frame, "odom", "map")
+
+    def _ancestor(self, frame: str, *names: str) -> str:
+        """The first of `names` above the frame, or else the root."""
+        lineage = list(self._tree.lineage(frame))
+        return next(_named(names, lineage), lineage[-1])
 
     def _chain_to_camera(self) -> Chain:
         chain = self._tree.chain(self.world_frame, self.camera_frame)
@@ -103,7 +115,7 @@ class Placement:
                 "correct `ground_frame`, or give `height_m` in the rig"
             )
         frames = {*self._tree.links, *self._tree.lineage(self.camera_frame)}
-        grounds = (f for name in _GROUND_FRAMES for f in sorted(frames) if f.rpartition("/")[2] == name)
+        grounds = _named(_GROUND_FRAMES, sorted(frames))
         return next(filter(None, (self._tree.chain(frame, self.camera_frame) for frame in grounds)), None)
 
     def _place_anchors(self) -> None:
@@ -134,9 +146,14 @@ class Placement:
             return mount.frame or recorded_frame
         if parent == "camera" or self._rig.cameras.get(parent) is self._mount:
             parent = self.camera_frame
-        elif parent == "world" and parent not in self._tree:
-            parent = list(self._tree.lineage(self.world_frame))[-1]
+        elif parent == "world":
+            parent = self._ancestor(self.camera_frame, "world", "map")
         elif (other := self._rig.cameras.get(parent)) and other.parent and (other_pose := other.pose()):
             parent, pose = other.parent, other_pose @ pose
         self._tree.fix(_MOUNTED.format(name), parent, pose)
         return _MOUNTED.format(name)
+
+
+def _named(names: Iterable[str], frames: Sequence[str]) -> Iterator[str]:
+    """In the order of `names`, and under any robot's prefix."""
+    return (frame for name in names for frame in frames if frame.rpartition("/")[2] == name)

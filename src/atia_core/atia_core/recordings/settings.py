@@ -23,7 +23,7 @@ class RecordingSettings(Settings):
     camera_axes: Literal["optical", "body"] | None = None
     """The axes of the camera's frame. By default optical, and a pose that suggests otherwise is refused."""
     world_frame: str | None = None
-    """The z-up TF frame to track in. By default `odom`, or else the root above the camera."""
+    """The z-up TF frame to track in. By default `odom`, or else `map`, or else the root above the camera."""
     ground_frame: str | None = None
     """A TF frame on the ground, which gives the camera's height. By default `ground` or `base_footprint`."""
     range_clock_offset_s: float = 0.0

@@ -65,6 +65,7 @@ class Source(ABC):
         self.streams: list[Stream] = []
         self.origins = Origins(*[str(path)] * 4)
         self.camera = "camera"
+        self.other_cameras: set[str] = set()
         self.camera_frame: str | None = None
         self.lens: Lens | None = None
         self.height_m: float | None = None

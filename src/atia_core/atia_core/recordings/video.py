@@ -52,7 +52,7 @@ class Video:
         """Frames that cannot be decoded are left out, and those after them keep their numbers."""
         with self._capture() as capture:
             number, periods, failures = -1, -1.0, 0
-            if from_index and self._is_regular_up_to(from_index):
+            if from_index and self._is_regular_up_to(from_index) and self._lands_on(from_index):
                 capture.set(cv2.CAP_PROP_POS_FRAMES, from_index)
                 number, periods = from_index - 1, from_index - 1.0
             while failures < _MOST_FAILED_READS:
@@ -79,6 +79,12 @@ class Video:
                 for _ in range(index + _MOST_REORDERED)
             )
         return earlier == index
+
+    def _lands_on(self, index: int) -> bool:
+        """In a file with no index of key frames, such as MPEG-TS, seeking overshoots."""
+        with self._capture() as capture:
+            capture.set(cv2.CAP_PROP_POS_FRAMES, index)
+            return capture.grab() and round(self._periods(capture)) == index
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:

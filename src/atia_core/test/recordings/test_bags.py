@@ -62,10 +62,12 @@ def test_world_and_ground_frames_can_be_chosen(robot, play, refusal):
     assert "`floor`" in refusal(robot, ground_frame="floor")
 
 
-def test_rig_overrides_a_transform_and_keeps_the_vehicles_motion(robot, play):
+def test_rig_overrides_a_transform_and_keeps_the_vehicles_motion(robot, play, refusal):
     rig = {"cameras": {"front": {"parent": "base_footprint", "xyz": (0, 0, 2), "rpy_deg": (0, 0, 0)}}}
     last = play(robot, rig=rig).frames[-1]
     assert [*last.world_from_camera[:3, 3], last.height_m] == pytest.approx([4.4, 0, 5, 2])
+    rig["cameras"]["front"]["parent"] = "base_lnk"
+    assert "no frame `base_lnk`" in refusal(robot, rig=rig)
 
 
 def test_images_stamped_with_the_body_frame_are_refused(robot, play, refusal):
@@ -168,6 +170,8 @@ def test_of_two_cameras_the_chosen_one_gets_its_own_calibration_and_detections(t
     assert (front.camera, front.lens.fx, len(front.detections)) == ("front", 150, 1)
     assert (rear.camera, rear.lens.fx, rear.detections) == ("rear", 300, None)
     assert front.recording == rear.recording
+    rig = {"cameras": {"front": {"height_m": 9}}}
+    assert play(tape, image_topic="/rear/image_raw", rig=rig).frames[0].height_m == 1.5
 
 
 def test_corrupt_images_are_counted_and_keep_their_numbers(tape, play, capfd):
