@@ -99,5 +99,6 @@ def test_stored_boxes_pass_unchanged_and_a_frame_without_any_gives_none():
 
 
 def test_proposers_without_a_model_never_import_torch():
-    code = "import sys, atia_fusion.proposers.choose, atia_fusion.proposers.motion; print('torch' in sys.modules)"
+    code = "import sys, atia_fusion.proposers.choose, atia_fusion.proposers.motion\n"
+    code += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

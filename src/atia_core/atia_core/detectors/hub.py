@@ -15,7 +15,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # These are read on import.
 os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # It would ask the hub to convert old weights.
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would break into Atia's own.
-from transformers import AutoImageProcessor, AutoModelForObjectDetection  # noqa: E402
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 
 class HubDetector:

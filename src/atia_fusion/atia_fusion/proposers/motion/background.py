@@ -36,6 +36,17 @@ class Background:
         self._learnt_s = t_s
         self._start(images)
 
+    def _start(self, images: Sequence[Pixels]) -> None:
+        middle = images[len(images) // 2]
+        images = [_exposed_like(middle, image) for image in images]
+        self._median = _median(images)
+        self._threshold = np.full(middle.shape[:2], LEAST_CONTRAST, np.uint8)
+        self._differed_s = np.zeros(middle.shape[:2], np.float32)
+        self._unrecognised_s = 0.0
+        self._previous = images[-1]
+        for image in images[-2::-1]:  # Whoever stood through most of them is in the median.
+            self._adopt(image, self._ghosts(image, self._differs(image, self._median)))
+
     def foreground(self, image: Pixels) -> Floats:
         """1 where something covers the background, `SHADOW` where it is only darker, else 0."""
         expected = _exposed_like(image, self._median)
@@ -72,17 +83,6 @@ class Background:
         self._median = cv2.copyTo(nearer, free, expected)
         self._differed_s = (self._differed_s + np.float32(elapsed_s)) * differs
         self._adopt(image, self._ghosts(image, differs) | (self._differed_s > HOLD_S))
-
-    def _start(self, images: Sequence[Pixels]) -> None:
-        middle = images[len(images) // 2]
-        images = [_exposed_like(middle, image) for image in images]
-        self._median = _median(images)
-        self._threshold = np.full(middle.shape[:2], LEAST_CONTRAST, np.uint8)
-        self._differed_s = np.zeros(middle.shape[:2], np.float32)
-        self._unrecognised_s = 0.0
-        self._previous = images[-1]
-        for image in images[-2::-1]:  # Whoever stood through most of them is in the median.
-            self._adopt(image, self._ghosts(image, self._differs(image, self._median)))
 
     def _differs(self, image: Pixels, expected: Pixels) -> Mask:
         return cv2.medianBlur((_contrast(image, expected) > self._threshold).view(np.uint8), 3).view(bool)
@@ -128,7 +128,7 @@ def _median(images: Sequence[Pixels]) -> Pixels:
 
 def _is_most(differs: Mask) -> bool:
     """Then the exposure, which is a median, is not the background's, and nothing can be said."""
-    return 2 * np.count_nonzero(differs) > differs.size
+    return 2 * int(np.count_nonzero(differs)) > differs.size
 
 
 def _channel_range(image: Pixels) -> tuple[Floats, Floats]:

@@ -21,18 +21,16 @@ LOG_ODDS_PER_MISSING_HEIGHT = -15.0  # The share of its height by which its head
 
 def boxes_and_scores(foreground: Floats, fitted: Silhouettes) -> tuple[Floats, Floats]:
     solid = foreground == 1
-    count = len(fitted.kinds)
-    bodies, claims = np.zeros((2, count, *solid.shape), np.int8)
-    for index in range(count):
-        claims[index][fitted.window(index, CLAIM)] = 1
-        for rectangle in fitted.rectangles(index):
-            bodies[index][rectangle] = 1
+    bodies = fitted.masks(range(len(fitted.kinds)), solid.shape)
+    claims = np.zeros_like(bodies)
+    for index, claim in enumerate(claims):
+        claim[fitted.window(index, CLAIM)] = True
     layers, claimants = bodies.sum(axis=0, dtype=np.int8), claims.sum(axis=0, dtype=np.int8)
 
     boxes, scores = [], []
     for index, (left, top, right, bottom) in enumerate(fitted.xyxy.T.tolist()):
         rows, columns = window = fitted.window(index, REACH)
-        body = bodies[index][window] > 0
+        body = bodies[index][window]
         own = solid[window] & (body | (claimants[window] == claims[index][window]))
         width, height = right - left, bottom - top
         x0, x1, _ = _extent(own.sum(axis=0) > LEAST_THICKNESS * height, columns.start, left, right, SLACK[0])

@@ -1,12 +1,12 @@
 """How an object of each class would look, at every place on the ground."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from atia_core.arrays import Floats, Ints
+from atia_core.arrays import Floats, Ints, Mask
 from atia_core.boxes import area
 from atia_core.classes import ObjectClass
 from atia_core.lens import Lens
@@ -15,7 +15,7 @@ FARTHEST_M = 80.0
 LEAST_SIZE_PX = 5.0  # The root of the area. Anything smaller cannot be told from noise.
 PLACES_PER_SIZE = 6  # So that a near object, which is large, has no more candidates than a far one.
 LEAST_IN_VIEW = 0.3  # Less than this at the image's edge says nothing of class or size.
-ELONGATED = 1.3
+ELONGATED = 1.3  # Length over width. Below it, an object looks much the same from every side.
 
 BAND_EDGES = np.array([0, 0.15, 0.5, 0.85, 1])
 """A silhouette is a stack of rectangles, cut at these fractions of its height from the top."""
@@ -72,6 +72,14 @@ class Silhouettes(NamedTuple):
         return [
             np.s_[top:bottom, left:right] for left, top, right, bottom in self.bands[..., index].T.tolist()
         ]
+
+    def masks(self, indices: Sequence[int], shape: tuple[int, ...]) -> Mask:
+        """An image of what each of some silhouettes covers."""
+        masks = np.zeros((len(indices), *shape), bool)
+        for mask, index in zip(masks, indices, strict=True):
+            for rectangle in self.rectangles(index):
+                mask[rectangle] = True
+        return masks
 
     def window(self, index: int, margins: tuple[float, float]) -> tuple[slice, slice]:
         """The part of an image around one silhouette. The margins are shares of its width and height."""
@@ -135,7 +143,7 @@ def _axes_at(places: Floats, up: Floats) -> Floats:
 
 
 def _bodies(size: ObjectClass, build: Build) -> Iterator[Floats]:
-    """Its corners (12 x 3) at each heading. One is enough if it is about as long as it is wide."""
+    """Its corners (12 x 3) at each heading that is worth trying."""
     plan = np.vstack([_RING, _RING, _RING * (build.top_length, 1)]) * (size.length_m, size.width_m)
     heights_m = np.repeat([0, build.waist, 1], 4) * size.height_m
     elongated = max(size.length_m, size.width_m) > ELONGATED * min(size.length_m, size.width_m)
