@@ -42,6 +42,7 @@ def _wrong_clock(source: Source) -> Iterator[str]:
     count, first_ns, last_ns = source.timeline.row(
         "SELECT count(*), min(stamp_ns), max(stamp_ns) FROM ranges"
     )
+    source.count("recording whose radios gave no reading", not count and not source.faults)
     if not count or not source.span_ns:
         return
     start_ns, end_ns = source.span_ns

@@ -1,5 +1,6 @@
 """Where the camera and the anchors are in the world: the recording's transforms, overridden by the rig."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from atia_core.errors import InputError
@@ -9,6 +10,7 @@ from atia_core.recordings.transforms import Chain
 from atia_core.records import Point
 from atia_core.rig import CameraMount, Rig
 
+_WORLD_FRAMES = ("odom", "map", "world")
 _GROUND_FRAMES = ("ground", "base_footprint")
 _LONGEST_HOLD_NS = 200_000_000  # Poses may begin or end a frame or two away from the images.
 _MOUNTED = "{} (rig)"
@@ -69,8 +71,8 @@ class Placement:
             frame = f"{frame} (optical)"
         parent, pose = self._mount.parent, self._mount.pose()
         if parent and pose:
-            if parent == "world" and frame in self._tree.links:
-                parent = self._ancestor(frame, "world", "map")
+            if parent == "world":
+                parent = self._rigs_world(frame)
             if parent in self._tree or frame not in self._tree.links:
                 self._tree.fix(frame, parent, pose)
             elif self._tree.links[frame].parent == "world":
@@ -83,28 +85,35 @@ class Placement:
                 )
         return frame
 
-    def _choose_world(self) -> str:
-        """`map` may jump when localisation corrects itself, and `odom` never does (REP 105)."""
-        return self._source.settings.world_frame or self._ancestor(self.camera_frame, "odom", "map")
+    def _rigs_world(self, camera_frame: str) -> str:
+        """The frame that a rig file means by `world`."""
+        _, *ancestors = self._tree.lineage(camera_frame)
+        named = _named(("world", "map"), [*ancestors, *self._tree.frames()])
+        return next(named, ancestors[-1] if ancestors else "world")
 
-    def _ancestor(self, frame: str, *names: str) -> str:
-        """The first of `names` above the frame, or else the root."""
-        lineage = list(self._tree.lineage(frame))
-        return next(_named(names, lineage), lineage[-1])
+    def _choose_world(self) -> str:
+        """`map` may jump when localisation corrects itself, and `odom` never does (REP 105).
+
+        One of these that the camera is not joined to is chosen too: that shows up the missing transform,
+        where falling back on the camera's own root would make a vehicle stand still.
+        """
+        lineage = list(self._tree.lineage(self.camera_frame))
+        named = itertools.chain(_named(_WORLD_FRAMES, lineage), _named(_WORLD_FRAMES, self._tree.frames()))
+        return self._source.settings.world_frame or next(named, lineage[-1])
 
     def _chain_to_camera(self) -> Chain:
-        chain = self._tree.chain(self.world_frame, self.camera_frame)
-        if self.world_frame == self.camera_frame:
+        _, *ancestors = self._tree.lineage(self.camera_frame)
+        if not ancestors:
             raise InputError(
                 f"{self._source.origins.poses}: nothing gives the pose of the camera's frame "
                 f"`{self.camera_frame}`; record it, or place the camera in a file given with --rig"
             )
-        if chain is None:
-            raise InputError(
-                f"{self._source.origins.poses}: no transform joins `{self.world_frame}` to the camera; set "
-                f"`world_frame` to one of {', '.join(list(self._tree.lineage(self.camera_frame))[1:])}"
-            )
-        return chain
+        if chain := self._tree.chain(self.world_frame, self.camera_frame):
+            return chain
+        raise InputError(
+            f"{self._source.origins.poses}: no transform joins `{self.world_frame}` to the camera; "
+            f"record it, give it with --rig, or set `world_frame` to one of {', '.join(ancestors)}"
+        )
 
     def _chain_from_ground(self) -> Chain | None:
         if chosen := self._source.settings.ground_frame:
@@ -114,8 +123,7 @@ class Placement:
                 f"{self._source.origins.poses}: no transform joins `{chosen}` to the camera; "
                 "correct `ground_frame`, or give `height_m` in the rig"
             )
-        frames = {*self._tree.links, *self._tree.lineage(self.camera_frame)}
-        grounds = _named(_GROUND_FRAMES, sorted(frames))
+        grounds = _named(_GROUND_FRAMES, self._tree.frames())
         return next(filter(None, (self._tree.chain(frame, self.camera_frame) for frame in grounds)), None)
 
     def _place_anchors(self) -> None:
@@ -147,7 +155,7 @@ class Placement:
         if parent == "camera" or self._rig.cameras.get(parent) is self._mount:
             parent = self.camera_frame
         elif parent == "world":
-            parent = self._ancestor(self.camera_frame, "world", "map")
+            parent = self._rigs_world(self.camera_frame)
         elif (other := self._rig.cameras.get(parent)) and other.parent and (other_pose := other.pose()):
             parent, pose = other.parent, other_pose @ pose
         self._tree.fix(_MOUNTED.format(name), parent, pose)

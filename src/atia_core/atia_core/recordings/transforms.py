@@ -125,7 +125,10 @@ class TransformTree:
         self._sampled_links = 0
 
     def __contains__(self, frame: str) -> bool:
-        return frame in self.links or any(link.parent == frame for link in self.links.values())
+        return frame in self.frames()
+
+    def frames(self) -> list[str]:
+        return sorted({*self.links, *(link.parent for link in self.links.values())})
 
     def fix(self, child: str, parent: str, pose: Pose) -> None:
         """Replaces whatever was known of the child."""

@@ -70,6 +70,11 @@ def test_rig_overrides_a_transform_and_keeps_the_vehicles_motion(robot, play, re
     assert "no frame `base_lnk`" in refusal(robot, rig=rig)
 
 
+def test_break_in_the_tree_is_refused_and_not_taken_for_a_fixed_camera(robot, refusal):
+    del robot.on("/tf_static")[0].message.transforms[0]
+    assert "no transform joins `odom` to the camera" in refusal(robot)
+
+
 def test_images_stamped_with_the_body_frame_are_refused(robot, play, refusal):
     expected = play(robot).facts()
     for logged in robot.on("compressed") + robot.on("camera_info") + robot.on("detections"):

@@ -305,7 +305,8 @@ def test_memory_does_not_grow_with_the_length_of_the_tables(drive):
         tracemalloc.stop()
         return peak
 
-    assert peak_bytes(5000) < 1.5 * peak_bytes(2100)
+    _, short, long = map(peak_bytes, (12, 2100, 5000))  # The first run fills caches.
+    assert long - short < 150 * (5000 - 2100)  # Keeping one table's rows would take twice that.
 
 
 def test_abandoned_stream_leaves_no_thread(drive):
