@@ -3,6 +3,7 @@
 import hashlib
 import heapq
 import re
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
 from itertools import takewhile
@@ -36,15 +37,20 @@ def convert_recording(
     """
     if bag.exists() or bag.is_symlink():
         raise InputError(f"{bag}: exists already; choose another name, or remove it")
+    storage = _SUFFIXES.get(bag.suffix, storage)
+    if storage == "sqlite3" and re.search("[?#%]", str(bag)):  # `rosbags` would take them for a URI's.
+        raise InputError(f"{bag}: a sqlite3 bag's path cannot hold ?, # or %; choose another, or MCAP")
     try:
         bag.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{bag.name}.", dir=bag.parent) as scratch:
             draft = Path(scratch, bag.stem if bag.suffix in _SUFFIXES else bag.name)
-            with BagWriter(draft, _SUFFIXES.get(bag.suffix, storage)) as writer:
+            with BagWriter(draft, storage) as writer:
                 written = _Conversion(recording, writer, conceal).run(on_progress)
             (draft / bag.name if bag.suffix in _SUFFIXES else draft).rename(bag)
     except OSError as error:
         raise InputError(f"{bag}: cannot write it: {error.strerror}") from None
+    except sqlite3.OperationalError as error:
+        raise InputError(f"{bag}: cannot write it: {error}; is the disk full?") from None
     return written
 
 
@@ -104,10 +110,8 @@ class _Conversion:
         return frame_count, range_count
 
     def _camera_and_ground(self, stamp_ns: int) -> list[Transform]:
-        pose, height_m = (
-            self._placement.camera_at(stamp_ns, _ROUNDING_NS),
-            self._placement.height_at(stamp_ns),
-        )
+        pose = self._placement.camera_at(stamp_ns, _ROUNDING_NS)
+        height_m = self._placement.height_at(stamp_ns)
         if pose is None:
             return []
         x, y, z = pose.xyz

@@ -9,6 +9,8 @@ from rosbags import rosbag1
 from rosbags.typesys import Stores
 
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
+from atia_core.recordings import open_recording
+from atia_core.recordings.convert import convert_recording
 
 S = 1_000_000_000
 
@@ -51,6 +53,12 @@ def test_tracking_is_in_odom_with_late_transforms_at_each_stamp(robot, converted
     assert frame_facts[0] == frame_facts[1]
     pole = [reading.anchor_xyz for reading in played.ranges if reading.anchor == "pole"]
     assert (pole[0], pole[-1]) == ((10, 4, 3), (5, 4, 3))
+
+
+def test_converting_a_robots_bag_keeps_anchors_that_move_in_odom(robot, play, tmp_path):
+    with open_recording(robot.mcap(tmp_path / "robot.mcap")) as recording:
+        convert_recording(recording, tmp_path / "flat", conceal=str)
+    assert play(tmp_path / "flat").facts() == play(robot).facts()
 
 
 def test_world_and_ground_frames_can_be_chosen(robot, play, refusal):

@@ -1,4 +1,5 @@
 import errno
+import sqlite3
 
 import numpy as np
 import pytest
@@ -81,7 +82,14 @@ def test_nothing_is_overwritten(drive):
         convert(drive, drive.path)
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_sqlite_is_not_written_to_a_path_that_it_would_misread(drive, tmp_path):
+    with pytest.raises(InputError, match="cannot hold"):
+        convert(drive, tmp_path / "run #2.db3")
+
+
+@pytest.mark.parametrize(
+    "error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full"), sqlite3.OperationalError()]
+)
 def test_failed_conversion_leaves_nothing_behind(error, drive, tmp_path):
     def fail(done, total):
         if done == 5:
