@@ -34,21 +34,14 @@ class YoloDetector:
                 f"{model}: a model for the task `{self._model.task}` gives no boxes: use a detector"
             )
         self._names = np.array([name.lower() for _, name in sorted(self._model.names.items())], dtype=object)
-        self._batch = None if weights.suffix == ".pt" else 1  # An export's batch size is fixed.
+        self._takes_batches = weights.suffix == ".pt"  # An export's batch size is fixed, usually at 1.
 
     def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
-        step = self._batch or len(images)
         found = []
-        for first in range(0, len(images), step):
-            for result in self._model.predict(
-                list(images[first : first + step]), conf=least_score, verbose=False
-            ):
-                boxes = result.boxes.cpu().numpy()
-                found.append(
-                    Boxes(
-                        boxes.xyxy.astype(float), boxes.conf.astype(float), self._names[boxes.cls.astype(int)]
-                    )
-                )
+        for batch in [list(images)] if self._takes_batches else images:
+            for result in self._model.predict(batch, conf=least_score, verbose=False):
+                rows = result.boxes.data.double().cpu().numpy()
+                found.append(Boxes(rows[:, :4], rows[:, 4], self._names[rows[:, 5].astype(int)]))
         return found
 
 

@@ -94,8 +94,9 @@ def _patches(foreground: Floats) -> Iterator[tuple[int, int, Floats]]:
         left, top, width, height = cv2.boundingRect(contour)
         inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [contour], (1,), offset=(-left, -top))
         patch = foreground[top : top + height, left : left + width] * inside
+        x, y, width, height = cv2.boundingRect((patch > 0).view(np.uint8))
         if patch.sum() >= LEAST_PATCH_PX:
-            yield left, top, patch
+            yield left + x, top + y, patch[y : y + height, x : x + width]
 
 
 def _working_lens(lens: Lens) -> Lens:

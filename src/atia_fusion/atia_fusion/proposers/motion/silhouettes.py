@@ -35,7 +35,7 @@ class Build(NamedTuple):
 
 
 BUILDS = {
-    "person": Build(band_widths=(0.4, 0.8, 0.65, 0.5)),
+    "person": Build((0.4, 0.8, 0.65, 0.5), headings_deg=(0,)),  # A stride is as wide as the shoulders.
     # From ahead or behind, a cyclist has a walker's outline, and only its speed tells.
     "cyclist": Build((0.5, 0.5, 0.85, 0.8), waist=0.4, top_length=0.15, headings_deg=(50, 90, 130)),
     "car": Build(waist=0.55, top_length=0.5),
@@ -107,15 +107,16 @@ class Catalogue:
 
 def catalogue(classes: dict[str, ObjectClass], lens: Lens, up: Floats, height_m: float) -> Catalogue:
     """Silhouettes of every class and heading. `up` is the ground's normal in the optical frame."""
-    pixels, ground = _ground_points(lens, up, height_m)
+    (columns, rows), ground = _ground_points(lens, up, height_m)
     distances_m = np.linalg.norm(ground, axis=1)
     parts = []
     for kind, (name, size) in enumerate(classes.items()):
+        build = BUILDS.get(name, Build())
         size_px = lens.fy * np.sqrt(size.height_m * (size.width_m + size.length_m) / 2) / distances_m
         spacing = 2 ** np.log2(np.maximum(size_px / PLACES_PER_SIZE, 1)).astype(int)
-        places = ground[(size_px > LEAST_SIZE_PX) & (pixels % spacing[:, None] == 0).all(axis=1)]
+        on_grid = (columns | rows) & (spacing - 1) == 0  # Both are multiples of that power of two.
+        places = ground[(size_px > LEAST_SIZE_PX) & on_grid]
         axes = _axes_at(places, up)
-        build = BUILDS.get(name, Build())
         for body_m in _bodies(size, build):
             corners = lens.project((places[:, None] + body_m @ axes).reshape(-1, 3))
             parts.append(_outlined(corners.reshape(-1, len(body_m), 2), kind, build.band_widths, lens))
@@ -132,7 +133,7 @@ def _ground_points(lens: Lens, up: Floats, height_m: float) -> tuple[Ints, Float
     rays = lens.rays(pixels.astype(float))
     descent = -rays @ up
     near = descent * FARTHEST_M > height_m * np.linalg.norm(rays, axis=1)
-    return pixels[near], rays[near] * (height_m / descent[near, None])
+    return pixels[near].T, rays[near] * (height_m / descent[near, None])
 
 
 def _axes_at(places: Floats, up: Floats) -> Floats:
