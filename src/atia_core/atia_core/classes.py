@@ -22,19 +22,19 @@ class ObjectClass(Settings):
 
 BUILT_IN_CLASSES = {
     "person": ObjectClass(
-        height_m=1.75,
+        height_m=1.72,
         width_m=0.6,
-        length_m=0.6,
+        length_m=0.35,
         size_spread=0.06,
         top_speed_mps=5,
         detected_as=("pedestrian",),
     ),
-    "cyclist": ObjectClass(height_m=1.75, width_m=0.6, length_m=1.75, size_spread=0.06, top_speed_mps=15),
+    "cyclist": ObjectClass(height_m=1.72, width_m=0.6, length_m=1.75, size_spread=0.06, top_speed_mps=15),
     "car": ObjectClass(
         height_m=1.55,
         width_m=1.7,
         length_m=4.1,
-        size_spread=0.1,
+        size_spread=0.07,
         top_speed_mps=50,
         detected_as=("van", "truck"),
     ),

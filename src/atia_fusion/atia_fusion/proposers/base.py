@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 
 from atia_core.arrays import Floats
 from atia_core.boxes import Boxes
-from atia_core.records import Frame
+from atia_core.records import Frame, Range
+from atia_core.registry import Carrier
 
 
 class Proposer(ABC):
@@ -19,6 +20,9 @@ class Proposer(ABC):
 
     def preview(self, frame: Frame) -> None:  # noqa: B027
         """See a frame ahead of time. A short lag or a short input cuts the preview short."""
+
+    def hear(self, reading: Range, carrier: Carrier) -> None:  # noqa: B027
+        """Take note of a usable range."""
 
     def look_again(self, frame: Frame, expected_xyxy: Floats) -> Boxes:
         """Search an earlier frame closely, around boxes where the radio expects a carrier."""

@@ -1,0 +1,107 @@
+"""How real ranges err, and a summary of raw readings in which the errors are nearly Gaussian.
+
+A reading is the distance, plus an offset of its anchor, plus *multipath* that holds for seconds or for
+as long as the link lasts, plus noise. The noise has a long tail on the far side, since a reflection is
+never shorter than the direct path, and about one reading in fifty is nonsense.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solveh_banded
+
+from atia_core.arrays import Floats, Ints
+
+CELL_S = 0.5
+
+# Multipath of WiFi FTM on phones. `multipath` scales all three down for a cleaner radio.
+DEVICE_OFFSET_M = 0.5
+LINK_OFFSET_M = 0.2
+DRIFT_M = 0.4
+DRIFT_S = 1.5
+
+# Student's t on each side of the distance.
+SHORT_DOF = 5.0
+LONG_DOF = 2.0
+LONG_SCALE = 1.6
+LEAST_NOISE_M = 0.05
+LINK_NOISE_READINGS = 10  # A link's own noise outweighs the rig's once it has this many readings.
+RANGE_ACCELERATION = 2.0  # m/s in a second. Loose enough for a vehicle that passes close by.
+_MEDIAN_OF = 7
+_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Ranges on a grid of links and times."""
+
+    range_m: Floats
+    weight: Floats
+    """The inverse variance of the noise. It is 0 where nothing was heard."""
+    noise_m: Floats
+
+
+def multipath_covariance(t_s: Floats, anchors: Ints) -> Floats:
+    """The covariance of the lasting errors among one device's ranges."""
+    drift = DRIFT_M**2 * np.exp(-np.abs(t_s[:, None] - t_s) / DRIFT_S)
+    return DEVICE_OFFSET_M**2 + (anchors[:, None] == anchors) * (LINK_OFFSET_M**2 + drift)
+
+
+def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int]) -> Cells:
+    """Average readings into `shape` (links, cells), each weighted by how plausible it is.
+
+    Cell `k` is centred on `k * CELL_S`. Plausibility is judged against a smooth curve through the link's
+    own readings, so it favours no hypothesis about who carries the device.
+    """
+    order = np.lexsort((t_s, links))
+    links, position, range_m = links[order], t_s[order] / CELL_S, range_m[order]
+    knot = position.astype(int).clip(0, shape[1] - 2)
+    knot, share = links * shape[1] + knot, position - knot
+
+    error_m = range_m - _running_median(links, range_m)
+    noise_m = np.full(len(links), 1.0)
+    for _ in range(_ROUNDS):
+        curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m), shape)
+        error_m = range_m - (curve_m[knot] * (1 - share) + curve_m[knot + 1] * share)
+        noise_m = _link_noise(links, error_m)
+
+    cell, weights = knot + (share > 0.5), _weights(error_m, noise_m)
+    weight = np.bincount(cell, weights, len(curve_m))
+    range_m = curve_m + np.bincount(cell, weights * error_m, len(curve_m)) / np.maximum(weight, 1e-12)
+    by_link = np.ones(shape[0]); by_link[links] = noise_m
+    return Cells(range_m.reshape(shape), weight.reshape(shape), by_link)
+
+
+def _weights(error_m: Floats, noise_m: Floats) -> Floats:
+    dof = np.where(error_m > 0, LONG_DOF, SHORT_DOF)
+    return (dof + 1) / (dof * (noise_m * np.where(error_m > 0, LONG_SCALE, 1)) ** 2 + error_m**2)
+
+
+def _running_median(links: Ints, range_m: Floats) -> Floats:
+    first, last = np.searchsorted(links, links), np.searchsorted(links, links, side="right") - 1
+    neighbours = np.arange(len(links))[:, None] + np.arange(_MEDIAN_OF) - _MEDIAN_OF // 2
+    return np.sort(range_m[neighbours.clip(first[:, None], last[:, None])], axis=1)[:, _MEDIAN_OF // 2]
+
+
+def _link_noise(links: Ints, error_m: Floats) -> Floats:
+    # The curve follows some of the noise, so this factor exceeds the usual 1.48 from median to deviation.
+    typical_m = max(1.7 * float(np.median(np.abs(error_m))), LEAST_NOISE_M)
+    total_m = np.bincount(links, 1.4 * np.minimum(np.abs(error_m), 3 * typical_m))
+    noise_m = (total_m + LINK_NOISE_READINGS * typical_m) / (np.bincount(links) + LINK_NOISE_READINGS)
+    return np.maximum(noise_m, LEAST_NOISE_M)[links]
+
+
+def _smooth_curves(knot: Ints, share: Floats, range_m: Floats, weights: Floats, shape: tuple[int, int]) -> Floats:
+    """Whittaker's smoother, for all links in one banded system."""
+    size = shape[0] * shape[1]
+    bends = np.ones(shape[1] - 2) / (RANGE_ACCELERATION**2 * CELL_S**3)
+    bands = np.zeros((3, shape[1]))
+    bands[0] = np.convolve(bends, [1, 4, 1]) + 1e-8
+    bands[1, :-1] = np.convolve(bends, [-2, -2])
+    bands[2, :-2] = bends
+    bands = np.tile(bands, shape[0])
+    before, after = weights * (1 - share), weights * share
+    bands[0] += np.bincount(knot, before * (1 - share), size) + np.bincount(knot + 1, after * share, size)
+    bands[1] += np.bincount(knot, before * share, size)
+    pull = np.bincount(knot, before * range_m, size) + np.bincount(knot + 1, after * range_m, size)
+    return solveh_banded(bands, pull, lower=True, check_finite=False)

@@ -1,0 +1,47 @@
+"""How far a track, and each of its boxes, can be believed."""
+
+import numpy as np
+from scipy.special import expit
+
+from atia_core.arrays import Floats
+from atia_fusion.paths import Path
+
+SURE_LOG_ODDS = 3.0  # Detectors' scores say nothing more above this.
+LENGTH_WEIGHT = 0.7
+
+# Log odds that a box is right, for each unit of each sign. docs/results.md says how they were fitted.
+BASE_LOG_ODDS = -1.4
+WEIGHTS = {
+    "track": 0.38,  # the whole track's log odds
+    "score": 0.4,  # the proposer's log odds around this frame
+    "steady": 3.0,  # the share of nearby frames with a sighting
+    "heard": 0.9,  # the chance that it carries a device
+    "rescued": 0.0,  # the same, times how weak the track is
+    "resized": 0.0,  # the same, where the box's height comes from the distance
+    "filled": -0.9,  # no sighting in this frame
+    "beyond": -0.7,  # before the first sighting, or after the last
+    "unseen_s": -1.3,  # the time to the nearest sighting
+    "misfit": -4.6,  # sightings that do not follow the track
+    "misshapen": -1.4,  # too wide or too narrow for its class
+    "floating": -0.77,  # off the ground
+    "other_class": -3.0,  # its speed suggests another class
+    "blocked": -1.0,  # its device's signal has faded
+    "far": -3.0,  # beyond the working range
+    "outside": 0.0,  # the share that the image's edge cuts off
+    "covered": -1.1,  # the share behind nearer objects
+    "hidden": -1.1,  # the same, as it nears the whole
+    "twin": -1.0,  # overlap with a surer box
+}
+SIGNS = np.dtype([(name, float) for name in WEIGHTS])
+
+
+def track_log_odds(path: Path, inflation: float) -> float:
+    """The camera's belief that a track is a real object, from its better scores and its length."""
+    scores = np.sort(path.sightings["log_odds"])
+    better = min(scores[len(scores) * 3 // 4] - inflation, SURE_LOG_ODDS)
+    return float(better + LENGTH_WEIGHT * np.log(min(len(scores), 50) / 10))
+
+
+def box_confidence(signs: Floats) -> Floats:
+    """The chance that each box, given as a row of `SIGNS`, is on a visible object of its class."""
+    return expit(BASE_LOG_ODDS + sum(weight * signs[name] for name, weight in WEIGHTS.items()))

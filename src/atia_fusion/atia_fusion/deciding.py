@@ -1,0 +1,94 @@
+"""Decides the use of each candidate box in a frame: to train on, to ignore, or to drop."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from atia_core.arrays import Floats
+from atia_core.boxes import Boxes, iou
+from atia_core.records import Label
+from atia_fusion.confidence import box_confidence
+from atia_fusion.pieces import Piece
+from atia_fusion.sightings import Vocabulary
+
+TRAIN_CONFIDENCE = 0.7
+IGNORE_CONFIDENCE = 0.15  # Less likely than this is background: ignoring too much teaches nothing.
+HIDDEN_SHARE = 0.6  # Up to this much of an object may be covered before it starts to count as hidden.
+UNSEEN_COVER = 0.8  # A box that the proposer missed and that is covered this much is never trained on.
+TWIN_IOU = 0.4
+DUPLICATE_IOU = 0.6
+SECOND_LOOK_SCORE = 0.3
+SECOND_LOOK_IOU = 0.3
+DUMP = TRACKS = None
+
+_PROBES = (np.mgrid[:6, :6].reshape(2, -1).T + 0.5) / 6  # points spread over a box
+
+
+def look_again(drafts: Floats, pieces: list[Piece], search: Callable[[Floats], Boxes], vocabulary: Vocabulary) -> None:
+    """Search where a carrier should be and nothing was proposed. What is found counts as a sighting."""
+    signs = drafts["signs"]
+    missed = [row for row in np.flatnonzero(signs["filled"] * (signs["blocked"] < 0.5)) if pieces[drafts["piece"][row]].named]
+    if not missed:
+        return
+    found = search(drafts["xyxy"][missed])
+    families = np.array([vocabulary.family_of(name) for name in found.names], dtype=int)
+    others = iou(drafts["xyxy"][signs["filled"] == 0], found.xyxy).max(axis=0, initial=0) > DUPLICATE_IOU
+    for row, overlap in zip(missed, iou(drafts["xyxy"][missed], found.xyxy), strict=True):
+        fits = (families == pieces[drafts["piece"][row]].path.family) & (found.scores >= SECOND_LOOK_SCORE)
+        fits &= (overlap >= SECOND_LOOK_IOU) & ~others
+        if fits.any():
+            drafts["xyxy"][row] = found.xyxy[(fits * overlap * found.scores).argmax()]
+            signs["filled"][row] = signs["beyond"][row] = signs["unseen_s"][row] = 0
+            signs["steady"][row] = 1
+
+
+def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[Label]:
+    """One frame's labels, the surest first. Their `track` is still the tracker's own number."""
+    if not len(drafts):
+        return []
+    signs, xyxy = drafts["signs"], drafts["xyxy"]
+    alone, overlap = box_confidence(signs), iou(xyxy, xyxy)
+    signs["covered"] = _covered(xyxy, drafts["depth_m"], alone)
+    signs["hidden"] = ((signs["covered"] - HIDDEN_SHARE) / (1 - HIDDEN_SHARE)).clip(0)
+    signs["twin"] = ((overlap - TWIN_IOU).clip(0) * (alone > alone[:, None]) * alone).max(axis=1)
+    confidence = box_confidence(signs)
+    unseen = (signs["filled"] > 0) & ((signs["covered"] > UNSEEN_COVER) | (signs["blocked"] > 0.5))
+
+    labels: list[Label] = []
+    kept: list[int] = []
+    placed: set[str] = set()
+    for row in np.argsort(-confidence, kind="stable"):
+        train = confidence[row] >= TRAIN_CONFIDENCE and not unseen[row]
+        duplicate = (signs["filled"][row] or not train) and (overlap[row, kept] > DUPLICATE_IOU).any()
+        if (confidence[row] < IGNORE_CONFIDENCE and DUMP is None) or duplicate:
+            continue
+        _, number, class_number, box, xyz, depth_m, speed_mps, _ = drafts[row].item()
+        piece = pieces[number]
+        devices = tuple(device for device in piece.named if device not in placed)
+        placed.update(devices)
+        kept.append(row)
+        labels.append(
+            Label(
+                class_name=vocabulary.names[class_number],
+                xyxy=tuple(box.tolist()),
+                use="train" if train else "ignore",
+                confidence=float(confidence[row]),
+                track=piece.path.id,
+                xyz=tuple(xyz.tolist()),
+                depth_m=depth_m,
+                speed_mps=speed_mps,
+                devices=devices,
+                device_confidence=piece.chances[devices[0]] if devices else 0.0,
+                filled=bool(signs["filled"][row]),
+            )
+        )
+        if DUMP is not None: DUMP[labels[-1].xyxy] = dict(zip(signs.dtype.names, signs[row].item()), speed=piece.speed_mps, veto=unseen[row])
+        if TRACKS is not None: TRACKS[labels[-1].xyxy] = piece.path.id
+    return labels
+
+
+def _covered(xyxy: Floats, depth_m: Floats, realness: Floats) -> Floats:
+    """The share of each box that lies behind nearer ones, each counted by how real it is."""
+    probes = xyxy[:, None, None, :2] + _PROBES[:, None] * (xyxy[:, 2:] - xyxy[:, :2])[:, None, None]
+    within = ((probes >= xyxy[:, :2]) & (probes <= xyxy[:, 2:])).all(axis=3)
+    return (within * ((depth_m < depth_m[:, None]) * realness)[:, None]).max(axis=2).mean(axis=1)

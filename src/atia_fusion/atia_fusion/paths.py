@@ -1,0 +1,97 @@
+"""Tracks in hindsight: smoothed over a window of frames, so that later sightings improve earlier ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from atia_core.arrays import Floats, Ints
+from atia_fusion.tracking import Step
+
+
+@dataclass(frozen=True)
+class Window:
+    """One camera's recent frames."""
+
+    t_s: Floats
+    world_from_camera: Floats
+
+    def camera_at(self, t_s: Floats) -> Floats:
+        return _interpolate(t_s, self.t_s, self.world_from_camera[:, :3, 3])
+
+
+@dataclass(frozen=True)
+class Path:
+    """One track, with a row for every frame from its first sighting in the window to its last."""
+
+    window: Window
+    first: int
+    """The window's frame of the first row."""
+    rows: Floats
+    """Rows of `tracking.TRACK`, with smoothed states."""
+
+    @property
+    def id(self) -> int:
+        return int(self.rows["id"][0])
+
+    @property
+    def family(self) -> int:
+        return int(self.rows["family"][0])
+
+    @property
+    def t_s(self) -> Floats:
+        return self.window.t_s[self.first : self.first + len(self.rows)]
+
+    @cached_property
+    def sightings(self) -> Floats:
+        return self.rows[self.rows["seen"]]
+
+    @cached_property
+    def whole(self) -> Ints:
+        """The rows whose box shows the object's full height, and so gives its distance."""
+        return np.flatnonzero(self.rows["seen"] & ~self.rows["cut"].any(axis=1))
+
+    def state_at(self, t_s: Floats) -> Floats:
+        """Nominal states at any times. Beyond the path's ends the object keeps its velocity."""
+        states = _interpolate(t_s, self.t_s, self.rows["state"])
+        states[:, :2] += states[:, 4:] * (t_s - t_s.clip(self.t_s[0], self.t_s[-1]))[:, None]
+        return states
+
+    def doubts(self) -> Ints:
+        """The rows at which the track may have passed to another object."""
+        return np.flatnonzero(np.diff(self.rows["piece"])) + 1
+
+    def split(self, row: int) -> tuple["Path", "Path"]:
+        return Path(self.window, self.first, self.rows[:row]), Path(self.window, self.first + row, self.rows[row:])
+
+
+def smooth(steps: Sequence[Step]) -> list[Path]:
+    """Run Rauch, Tung and Striebel's backward pass, and gather each track's rows."""
+    window = Window(np.array([step.t_s for step in steps]), np.array([step.world_from_camera for step in steps]))
+    states = [step.tracks["state"].copy() for step in steps]
+    for later in range(len(steps) - 1, 0, -1):
+        step = steps[later]
+        change = states[later][: len(step.origins)] - step.predicted
+        states[later - 1][step.origins] += (step.smoother_gain @ change[..., None])[..., 0]
+
+    # Joining bytes is many times faster than concatenating structured arrays.
+    table = np.frombuffer(bytearray().join(step.tracks.data for step in steps), steps[0].tracks.dtype)
+    table["state"] = np.concatenate(states)
+    frames = np.repeat(np.arange(len(steps)), [len(step.tracks) for step in steps])
+    order = np.argsort(table["id"], kind="stable")
+    paths = []
+    for rows in np.split(order, np.flatnonzero(np.diff(table["id"][order])) + 1):
+        seen = np.flatnonzero(table["seen"][rows])
+        if len(seen):
+            rows = rows[seen[0] : seen[-1] + 1]
+            paths.append(Path(window, int(frames[rows[0]]), table.take(rows)))
+    return paths
+
+
+def _interpolate(t_s: Floats, known_s: Floats, values: Floats) -> Floats:
+    """Rows of `values` at `t_s`, held at the ends."""
+    position = np.interp(t_s, known_s, np.arange(len(known_s)))
+    before = position.astype(int)
+    after = np.minimum(before + 1, len(known_s) - 1)
+    return values[before] + (position - before)[:, None] * (values[after] - values[before])

@@ -1,0 +1,103 @@
+"""What the engine learns about its rig and its site while it runs.
+
+The unknowns are each anchor's range offset, how tall each camera's proposer draws each class, and the
+slope of the ground before a fixed camera. All of them make things seem nearer or farther, so they are
+estimated together, as one Gaussian.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from atia_core.arrays import Floats, Ints
+
+# WiFi FTM radios of one make read long by about the same amount, and each one a little more or less.
+USUAL_OFFSET_M = 0.7
+SHARED_OFFSET_M = 0.8
+PRIOR_DEVIATION = {"offset": 0.6, "scale": 0.1, "slope": 0.015}
+CALIBRATED_OFFSET_M = 0.3
+OFFSET, SCALE, SLOPE = 0.6, 0.1, 0.015
+MULTIPATH_PRIOR = 3.0
+MEMORY_S = 600.0
+
+
+class Unknown(NamedTuple):
+    kind: str
+    """`offset` in metres, `scale` as a logarithm, or `slope` as a gradient."""
+    name: tuple[str, ...]
+
+
+class Survey:
+    """Successive windows overlap, so a window's findings count in full only until the next replaces them.
+
+    Of each window, the share that is new passes into memory.
+    """
+
+    def __init__(self, known_offsets_m: Mapping[str, float]) -> None:
+        self._known_offsets_m = known_offsets_m
+        self._numbers: dict[Unknown, int] = {}
+        # Information matrices, each with its information vector as a last column.
+        self._remembered = np.zeros((0, 1))
+        self._window = np.zeros((0, 1))
+        self.mean, self.covariance = np.zeros(0), np.zeros((0, 0))
+        self.multipath = 1.0
+        """This rig's multipath variance, as a share of the range model's."""
+        self._multipath_fit = np.zeros((2, 2))
+
+    def find(self, unknowns: Sequence[Unknown]) -> Ints:
+        """The places of unknowns in `mean` and `covariance`. New ones start at their prior."""
+        numbers = np.array([self._numbers.setdefault(u, len(self._numbers)) for u in unknowns], dtype=int)
+        if new := len(self._numbers) - len(self.mean):
+            places = [len(self.mean)] * new
+            self._remembered, self._window = (
+                np.insert(np.insert(known, places, 0, axis=0), places, 0, axis=1)
+                for known in (self._remembered, self._window)
+            )
+            self._solve()
+        return numbers
+
+    def observe(self, numbers: Ints, design: Floats, value: Floats, precision: Floats) -> None:
+        """Note that `value` is `design @ unknowns[numbers]`, with errors of this precision."""
+        self._window[np.ix_(numbers, [*numbers, -1])] += design.T @ precision @ np.column_stack([design, value])
+
+    def observe_multipath(self, found: float, expected: float) -> None:
+        self._multipath_fit[1] += found, expected
+
+    def start_window(self) -> None:
+        self._window[:] = 0
+        self._multipath_fit[1] = 0
+
+    def update(self) -> float:
+        """Take in the window's observations. Returns the largest change, in standard deviations."""
+        before = self.mean
+        self._solve()
+        # MacKay's fixed point for a variance, held near the range model by a few imagined observations.
+        found, expected = self._multipath_fit.sum(axis=0) + MULTIPATH_PRIOR
+        self.multipath = float(np.clip(found / expected, 0.03, 4))
+        return float(np.abs((self.mean - before) / np.sqrt(self.covariance.diagonal())).max(initial=0))
+
+    def remember(self, new_s: float, window_s: float) -> None:
+        kept = np.exp(-new_s / MEMORY_S)
+        self._remembered = kept * self._remembered + new_s / window_s * self._window
+        self._multipath_fit[0] = np.exp(-new_s / window_s) * self._multipath_fit[0] + new_s / window_s * self._multipath_fit[1]
+
+    def offsets_m(self) -> dict[str, float]:
+        """The offsets that ranges have said something about, by anchor."""
+        learnt = (self._remembered + self._window).diagonal() > 1
+        return {u.name[0]: float(self.mean[n]) for u, n in self._numbers.items() if u.kind == "offset" and learnt[n]}
+
+    def _solve(self) -> None:
+        mean, deviation, shared = np.array([self._prior(unknown) for unknown in self._numbers]).reshape(-1, 3).T
+        precision = np.linalg.inv(np.diag(deviation**2) + np.outer(shared, shared))
+        known = self._remembered + self._window
+        self.covariance = np.linalg.inv(precision + known[:, :-1])
+        self.mean = self.covariance @ (precision @ mean + known[:, -1])
+
+    def _prior(self, unknown: Unknown) -> tuple[float, float, float]:
+        """Its mean, its own deviation, and the deviation that it shares with its kind."""
+        if unknown.kind != "offset":
+            return 0.0, globals()[unknown.kind.upper()], 0.0
+        if unknown.name[0] in self._known_offsets_m:
+            return self._known_offsets_m[unknown.name[0]], CALIBRATED_OFFSET_M, 0.0
+        return USUAL_OFFSET_M, OFFSET, SHARED_OFFSET_M
