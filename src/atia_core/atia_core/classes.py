@@ -31,10 +31,10 @@ BUILT_IN_CLASSES = {
     ),
     "cyclist": ObjectClass(height_m=1.72, width_m=0.6, length_m=1.75, size_spread=0.06, top_speed_mps=15),
     "car": ObjectClass(
-        height_m=1.55,
+        height_m=1.5,
         width_m=1.7,
         length_m=4.1,
-        size_spread=0.07,
+        size_spread=0.075,
         top_speed_mps=50,
         detected_as=("van", "truck"),
     ),

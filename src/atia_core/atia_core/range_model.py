@@ -14,19 +14,23 @@ from atia_core.arrays import Floats, Ints
 
 CELL_S = 0.5
 
-# Multipath of WiFi FTM on phones. `multipath` scales all three down for a cleaner radio.
-DEVICE_OFFSET_M = 0.5
-LINK_OFFSET_M = 0.2
-DRIFT_M = 0.4
-DRIFT_S = 1.5
+# Multipath of WiFi FTM on phones. Users of the model learn one factor on it, which is small for UWB.
+DEVICE_OFFSET_M = 0.65
+LINK_OFFSET_M = 0.28
+DRIFT_M = 0.37
+DRIFT_PER_NOISE = 0.26  # A noisy link drifts more.
+DRIFT_S = 2.0
 
 # Student's t on each side of the distance.
 SHORT_DOF = 5.0
 LONG_DOF = 2.0
-LONG_SCALE = 1.6
+LONG_SCALE = 2.5
 LEAST_NOISE_M = 0.05
 LINK_NOISE_READINGS = 10  # A link's own noise outweighs the rig's once it has this many readings.
-RANGE_ACCELERATION = 2.0  # m/s in a second. Loose enough for a vehicle that passes close by.
+BEND_MPS2 = 1.5  # Of a range, apart from passing by.
+FIRST_BEND_MPS2 = 3.0
+PASSING_S = 2.0
+PASSING = 0.5
 _MEDIAN_OF = 7
 _ROUNDS = 4
 
@@ -39,12 +43,15 @@ class Cells:
     weight: Floats
     """The inverse variance of the noise. It is 0 where nothing was heard."""
     noise_m: Floats
+    """By link: the typical noise of one reading."""
 
 
-def multipath_covariance(t_s: Floats, anchors: Ints) -> Floats:
-    """The covariance of the lasting errors among one device's ranges."""
-    drift = DRIFT_M**2 * np.exp(-np.abs(t_s[:, None] - t_s) / DRIFT_S)
-    return DEVICE_OFFSET_M**2 + (anchors[:, None] == anchors) * (LINK_OFFSET_M**2 + drift)
+def multipath_covariance(t_s: Floats, anchors: Ints, noise_m: Floats) -> Floats:
+    """The covariance of the lasting errors among ranges of one device, for each row of `noise_m`."""
+    same_link = anchors[:, None] == anchors
+    drifting = same_link * np.exp(np.abs(t_s[:, None] - t_s) / -DRIFT_S)
+    drift_m2 = DRIFT_M**2 + DRIFT_PER_NOISE**2 * noise_m[:, :, None] * noise_m[:, None]
+    return DEVICE_OFFSET_M**2 + LINK_OFFSET_M**2 * same_link + drift_m2 * drifting
 
 
 def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int]) -> Cells:
@@ -60,21 +67,34 @@ def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int])
 
     error_m = range_m - _running_median(links, range_m)
     noise_m = np.full(len(links), 1.0)
+    bend_mps2 = np.full((shape[0], shape[1] - 2), FIRST_BEND_MPS2)
     for _ in range(_ROUNDS):
-        curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m), shape)
+        curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m), bend_mps2)
+        bend_mps2 = _likely_bend(curve_m.reshape(shape))
         error_m = range_m - (curve_m[knot] * (1 - share) + curve_m[knot + 1] * share)
         noise_m = _link_noise(links, error_m)
 
     cell, weights = knot + (share > 0.5), _weights(error_m, noise_m)
     weight = np.bincount(cell, weights, len(curve_m))
     range_m = curve_m + np.bincount(cell, weights * error_m, len(curve_m)) / np.maximum(weight, 1e-12)
-    by_link = np.ones(shape[0]); by_link[links] = noise_m
+    by_link = np.ones(shape[0])
+    by_link[links] = noise_m
     return Cells(range_m.reshape(shape), weight.reshape(shape), by_link)
 
 
 def _weights(error_m: Floats, noise_m: Floats) -> Floats:
     dof = np.where(error_m > 0, LONG_DOF, SHORT_DOF)
     return (dof + 1) / (dof * (noise_m * np.where(error_m > 0, LONG_SCALE, 1)) ** 2 + error_m**2)
+
+
+def _likely_bend(curve_m: Floats) -> Floats:
+    """How sharply each curve may bend. A range turns round at speed squared over distance as a device passes."""
+    reach = round(PASSING_S / CELL_S)
+    places = np.arange(1, curve_m.shape[1] - 1)
+    before, after = (curve_m.take(places + step, axis=1, mode="clip") for step in (-reach, reach))
+    here = curve_m[:, 1:-1]
+    speed_mps = np.maximum(np.abs(here - before), np.abs(after - here)) / PASSING_S
+    return np.hypot(BEND_MPS2, PASSING * speed_mps**2 / here.clip(3)).clip(max=30)
 
 
 def _running_median(links: Ints, range_m: Floats) -> Floats:
@@ -91,15 +111,11 @@ def _link_noise(links: Ints, error_m: Floats) -> Floats:
     return np.maximum(noise_m, LEAST_NOISE_M)[links]
 
 
-def _smooth_curves(knot: Ints, share: Floats, range_m: Floats, weights: Floats, shape: tuple[int, int]) -> Floats:
+def _smooth_curves(knot: Ints, share: Floats, range_m: Floats, weights: Floats, bend_mps2: Floats) -> Floats:
     """Whittaker's smoother, for all links in one banded system."""
-    size = shape[0] * shape[1]
-    bends = np.ones(shape[1] - 2) / (RANGE_ACCELERATION**2 * CELL_S**3)
-    bands = np.zeros((3, shape[1]))
-    bands[0] = np.convolve(bends, [1, 4, 1]) + 1e-8
-    bands[1, :-1] = np.convolve(bends, [-2, -2])
-    bands[2, :-2] = bends
-    bands = np.tile(bands, shape[0])
+    stiffness = np.pad(1 / (bend_mps2**2 * CELL_S**3), [(0, 0), (2, 2)])
+    ending, middle, starting = stiffness[:, :-2].ravel(), stiffness[:, 1:-1].ravel(), stiffness[:, 2:].ravel()
+    bands, size = np.array([ending + 4 * middle + starting + 1e-8, -2 * (middle + starting), starting]), len(middle)
     before, after = weights * (1 - share), weights * share
     bands[0] += np.bincount(knot, before * (1 - share), size) + np.bincount(knot + 1, after * share, size)
     bands[1] += np.bincount(knot, before * share, size)

@@ -15,21 +15,22 @@ WEIGHTS = {
     "track": 0.38,  # the whole track's log odds
     "score": 0.4,  # the proposer's log odds around this frame
     "steady": 3.0,  # the share of nearby frames with a sighting
-    "heard": 0.9,  # the chance that it carries a device
-    "rescued": 0.0,  # the same, times how weak the track is
-    "resized": 0.0,  # the same, where the box's height comes from the distance
-    "filled": -0.9,  # no sighting in this frame
+    "heard": 0.45,  # the chance that it carries a device
+    "rescued": 0.85,  # the same, times how weak the track is
+    "resized": 0.0,  # its height comes from its distance
+    "loose": 0.0,  # how loose the proposer is
+    "filled": -0.2,  # no sighting in this frame
     "beyond": -0.7,  # before the first sighting, or after the last
     "unseen_s": -1.3,  # the time to the nearest sighting
     "misfit": -4.6,  # sightings that do not follow the track
     "misshapen": -1.4,  # too wide or too narrow for its class
     "floating": -0.77,  # off the ground
     "other_class": -3.0,  # its speed suggests another class
-    "blocked": -1.0,  # its device's signal has faded
-    "far": -3.0,  # beyond the working range
+    "blocked": -2.9,  # its device's signal has faded
+    "far": -1.0,  # beyond the working range
     "outside": 0.0,  # the share that the image's edge cuts off
-    "covered": -1.1,  # the share behind nearer objects
-    "hidden": -1.1,  # the same, as it nears the whole
+    "covered": 0.0,  # the share behind nearer objects
+    "hidden": -1.5,  # the same, as it nears the whole
     "twin": -1.0,  # overlap with a surer box
 }
 SIGNS = np.dtype([(name, float) for name in WEIGHTS])

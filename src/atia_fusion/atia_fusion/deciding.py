@@ -12,6 +12,7 @@ from atia_fusion.pieces import Piece
 from atia_fusion.sightings import Vocabulary
 
 TRAIN_CONFIDENCE = 0.7
+RESIZED_CONFIDENCE = 0.4  # Where the detector is that poor, these are the best labels that it can learn from.
 IGNORE_CONFIDENCE = 0.15  # Less likely than this is background: ignoring too much teaches nothing.
 HIDDEN_SHARE = 0.6  # Up to this much of an object may be covered before it starts to count as hidden.
 UNSEEN_COVER = 0.8  # A box that the proposer missed and that is covered this much is never trained on.
@@ -58,7 +59,7 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
     kept: list[int] = []
     placed: set[str] = set()
     for row in np.argsort(-confidence, kind="stable"):
-        train = confidence[row] >= TRAIN_CONFIDENCE and not unseen[row]
+        train = confidence[row] >= (RESIZED_CONFIDENCE if signs["resized"][row] else TRAIN_CONFIDENCE) and not unseen[row]
         duplicate = (signs["filled"][row] or not train) and (overlap[row, kept] > DUPLICATE_IOU).any()
         if (confidence[row] < IGNORE_CONFIDENCE and DUMP is None) or duplicate:
             continue

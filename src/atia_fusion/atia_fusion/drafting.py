@@ -16,7 +16,9 @@ from atia_fusion.sightings import SMALLEST_SIDE_PX, Vocabulary
 
 LEAST_IN_VIEW = 0.1
 FARTHEST_M = 60.0
-SHORT_BOXES = 0.87  # A proposer that draws a class at less than this share of its height has lost the heads.
+# A detector far from home finds legs and wheels, and loses heads and roofs. Where a loose proposer draws
+# a whole class too short, each box keeps its foot and gets the height that its distance implies.
+SHORT_BOXES = 0.92
 BICYCLE = 0.8  # The share of a cyclist's length that a box spans, once the wheels' roundness is allowed for.
 
 DRAFT = np.dtype(
@@ -67,7 +69,7 @@ class Drafter:
         rows["xyz"][:, 2] -= stretch * self.vocabulary.sizes_m[piece.path.family, 2] / 2
 
         xyxy = boxes.xyxy.copy()
-        short = piece.class_stretch < SHORT_BOXES and not (piece.carrier and piece.carrier.height_m)
+        short = self.site.loose and piece.scale.class_stretch < SHORT_BOXES
         if short:
             xyxy[:, 1] = xyxy[:, 3] - (xyxy[:, 3] - xyxy[:, 1]) / stretch.clip(0.5, 1)
         if verdict.class_number == self.vocabulary.cyclist:
@@ -80,11 +82,12 @@ class Drafter:
         signs["steady"] = boxes.local_seen
         signs["heard"] = piece.heard
         signs["rescued"] = piece.heard * max(2 - piece.log_odds, 0)
-        signs["resized"] = short * piece.heard
+        signs["resized"] = short
+        signs["loose"] = self.site.looseness
         signs["filled"], signs["beyond"], signs["unseen_s"] = ~boxes.seen, boxes.beyond, boxes.unseen_s
         signs["misfit"] = boxes.misfit
         signs["misshapen"] = np.abs(np.log(boxes.states[:, 3].clip(0.1) * (stretch if short else 1))) * (verdict.class_number == piece.path.family)
-        signs["floating"] = piece.floating
+        signs["floating"] = piece.scale.floating
         signs["other_class"] = verdict.doubt
         signs["blocked"] = piece.blocked_at(t_s)
         signs["far"] = (rows["depth_m"] / FARTHEST_M - 1).clip(0, 1)

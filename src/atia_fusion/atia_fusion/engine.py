@@ -39,8 +39,8 @@ class Engine:
         self._make_proposer = make_proposer
         self._vocabulary = Vocabulary(registry.classes)
         self._radio = RadioLog(registry, pseudonyms, keep_s=settings.lag + HISTORY_S)
-        self._survey = Survey({pseudonyms.conceal(anchor): m for anchor, m in (offsets_m or {}).items()})
-        self._associator = Associator(self._vocabulary, self._survey, self._radio.carriers)
+        survey = Survey({pseudonyms.conceal(anchor): m for anchor, m in (offsets_m or {}).items()})
+        self._associator = Associator(self._vocabulary, survey, self._radio.carriers)
         self._views: dict[str, View] = {}
         self._undeclared: Counter[str] = Counter()
 
@@ -62,8 +62,8 @@ class Engine:
                 self._radio.rewind()
             view.restart()
         view.add(t_s, frame)
-        if view.now_s - view.waiting[0][0] >= self._settings.lag:
-            final += self._finalise(view, view.now_s - self._settings.lag * (1 - 1 / ROUNDS_PER_LAG))
+        if view.next_s - view.waiting[0][0] > self._settings.lag + 1e-6:
+            final += self._finalise(view, view.waiting[0][0] + self._settings.lag / ROUNDS_PER_LAG)
         return final
 
     def flush(self) -> list[FinalFrame]:
@@ -72,7 +72,7 @@ class Engine:
 
     def offsets_m(self) -> dict[str, float]:
         """How much each anchor has been found to read long."""
-        return self._survey.offsets_m()
+        return self._associator.survey.offsets_m()
 
     @property
     def problems(self) -> Counter[str]:

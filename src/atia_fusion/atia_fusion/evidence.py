@@ -1,201 +1,165 @@
 """How well each device's raw ranges fit one piece of a track.
 
-Two explanations of the same ranges are compared, both Gaussian once the distances are linearised about
-the piece. Either the device is on the piece, whose distance the camera knows only roughly, or it is on
-some other smooth mover, seen or not. Ranges from shortly before and after the piece count too.
+Two explanations of the same ranges are compared, both Gaussian processes once distances are linearised
+about the piece. Either the device is on the piece, whose distance the camera knows only roughly, or it
+is on some other smooth mover, seen or not. Nothing is trilaterated, so one anchor is enough.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from atia_core.arrays import Floats, Ints
+from atia_core.arrays import Floats
 from atia_core.range_model import CELL_S, multipath_covariance
 from atia_fusion.hearing import Hearing
 from atia_fusion.paths import Path
+from atia_fusion.residuals import UNHEARD_M2, Residuals
 from atia_fusion.scale import Scale
-from atia_fusion.sightings import Vocabulary
-from atia_fusion.survey import Survey, Unknown
+from atia_fusion.survey import Survey
 
-MARGIN_S = 2.0
-MOST_BINS = 14  # Errors last for seconds, so finer bins add cost and no evidence.
-MOST_ANCHORS = 5
-DEVICE_HEIGHT_M = 1.0
-GATE_DEVIATIONS = 4.0
+# The camera's distance wanders about the truth: by a multiple of the proposer's jitter, by a pixel of
+# the box's height, and by a share of the distance while the object is not seen whole.
+WANDER_JITTERS = 1.05
+WANDER_PX = 1.0
+WANDER_UNSEEN = 0.025
+WANDER_S = 3.5
+# The device is somewhere on the object, and a long object's heading moves its box.
+PLACE_M = 0.19
+PLACE_PER_LENGTH = 0.1
+PLACE_S = 1.5
+# Beyond its sightings a piece coasts, with a velocity that is a few jitters of the distance off.
+COAST_JITTERS = 2.6
+COAST_S = 0.5
 
-# The camera's errors, apart from scale.
-WANDER = 0.6  # Of the distance, as a multiple of the proposer's jitter.
-WANDER_S = 2.0
-PLACE_M = 0.1  # Where on the object the device is, and what its heading does to its box ...
-PLACE_PER_LENGTH = 0.08  # ... which matters more for a long one.
-UNSEEN_AGILITY = 0.25
-
-# The other mover.
+# Any mover. Speeds are shares of the class's top speed, and agility is as in `tracking`.
+AGILITY = 0.14
+OTHER_AGILITY = 0.24
 OTHER_PLACE_M = 15.0
-OTHER_SPEED = 0.3  # Of the class's top speed.
-OTHER_AGILITY = 0.25
+OTHER_SPEED = 0.2
+OTHER_BEARING = 0.6  # The share of the anchors' spacing by which another bearing parts their ranges ...
+OTHER_BEARING_S = 12.0  # ... and for how long in the same way.
+SAME_BEARING_LOG_ODDS = -2.5
+# A neighbour that the camera never saw, in the same queue or group.
+NEIGHBOUR_M = 1.4
+NEIGHBOUR_PER_LENGTH = 2.2
 
-NEARBY = -1.0
-ODD_SIZE = 0.2
-ODD_LOG_ODDS = -2.5
-BESIDE_M = 1.0
-BESIDE_PER_LENGTH = 1.0
-BESIDE_S = 100.0
-BLOCKED = 2.0
-BLOCKED_CAP = 5.0
-LINK_DRIFT = 0.3
-LINK_DRIFT_S = 1.5
-NOISE = 1.0
-COAST = 0.5
-RATE = 3.0
-TURN = 0.7
-TURN_S = 8.0
-WANDER_PX = 0.7
-WANDER_BASE = 0.01
-GAP = 0.03
-PLACE_S = 2.0
-CONST = 1.0
-MISFIT_DOF = 30.0
-_UNHEARD_M2 = 1e6
+UNSURVEYED = 1.0
+STILL_PACE = 0.3
+SIDE = 0.9
+MISFIT_DOF = 25.0
+BLOCKED_PER_S = 2.5  # Log odds lost while a device's signal is blocked and the piece is in plain view ...
+MOST_BLOCKED = 5.0  # ... up to this, since a carrier's own body can block it.
 
 
 @dataclass(frozen=True)
-class Fit:
-    """What the ranges of one device add to a piece, if it is the carrier."""
+class Subject:
+    """What is known of a track before any range is heard."""
 
-    t_s: Floats
-    stretch: Floats
-    """The true distance over the nominal one, at those times."""
+    path: Path
+    scale: Scale
+    length_m: float
+    tall_m: float
+    top_speed_mps: float
+    jitter: float
+    focal_px: float
 
 
 class Evidence:
-    """One piece against all devices. `log_ratio[i]` is the log Bayes factor for `devices[i]`."""
+    """One piece against the devices near it."""
 
-    def __init__(
-        self, path: Path, piece: Path, scale: Scale, jitter: float, hearing: Hearing, vocabulary: Vocabulary, survey: Survey
-    ) -> None:
-        self._scale, self._survey = scale, survey
-        self.devices, self.log_ratio = np.empty(0, dtype=int), np.empty(0)
-        self.crowd = 0; self.nearest_m = 15
-        cells = np.flatnonzero((hearing.t_s > piece.t_s[0] - MARGIN_S) & (hearing.t_s < piece.t_s[-1] + MARGIN_S))
-        if not len(cells):
-            return
-        length_m, _, tall_m = vocabulary.sizes_m[piece.family]
-        top_speed_mps = vocabulary.top_speeds_mps[piece.family]
-        self._stretch = float(np.exp(scale.log(survey)))
+    def __init__(self, subject: Subject, part: Path, residuals: Residuals, hearing: Hearing, survey: Survey) -> None:
+        self.residuals = r = residuals
+        self._subject, self._survey = subject, survey
+        self._bins = bins = np.tile(np.arange(len(r.t_s)), len(r.anchors))
+        anchor = np.repeat(np.arange(len(r.anchors)), len(r.t_s))
+        by_column, self._alike = np.ix_(bins, bins), r.toward @ r.toward.T
+        self._radial = r.lever_m / r.distance_m[bins]
 
-        t_s = hearing.t_s[cells]
-        camera = piece.window.camera_at(t_s)
-        sight_m = (piece.state_at(t_s)[:, :3] - camera) * self._stretch
-        xyz = camera + sight_m + (0, 0, min(DEVICE_HEIGHT_M, tall_m) - tall_m / 2)
-        apart_m = xyz - hearing.anchor_xyz[:, cells]
-        expected_m = np.linalg.norm(apart_m, axis=2).clip(0.1)
-        anchors = np.sort(np.argsort(expected_m.min(axis=1) + 1e4 * ~hearing.weight[..., cells].any(axis=(0, 2)))[:MOST_ANCHORS])
-        offsets = survey.find([Unknown("offset", (hearing.anchors[anchor],)) for anchor in anchors])
-        toward, expected_m = (apart_m / expected_m[..., None])[anchors], expected_m[anchors]
-        weight = hearing.weight[..., cells][:, anchors]
-        error_m = hearing.range_m[..., cells][:, anchors] - expected_m - survey.mean[offsets, None]
+        self._along_sight, any_way = _camera_error(subject, part, r)
+        aside = r.toward @ (r.passing[1], -r.passing[0])
+        pace = min(STILL_PACE + r.speed_mps, 1)
+        link_noise_m = hearing.noise_m[np.ix_(r.devices, r.anchors[anchor])]
+        self._multipath = survey.multipath * multipath_covariance(r.t_s[bins] * pace, anchor, link_noise_m)
+        self._own = self._multipath + r.noise_m2[..., None] * np.eye(len(bins))
+        self._own += np.outer(self._radial, self._radial) * self._along_sight[by_column] + (self._alike - SIDE * np.outer(aside, aside)) * any_way[by_column]
 
-        # Most devices are nowhere near.
-        during = (t_s > piece.t_s[0] - CELL_S) & (t_s < piece.t_s[-1] + CELL_S)
-        slack_m = 1 + np.sqrt(survey.covariance[offsets, offsets])[:, None] + expected_m * np.sqrt(scale.variance + jitter**2)
-        heard = (weight * during).sum(axis=(1, 2))
-        miss = (weight * during * np.abs(error_m) / slack_m).sum(axis=(1, 2))
-        self.crowd = int((heard > 0.1).sum())
-        self.devices = np.flatnonzero((heard > 0.1) & (miss < GATE_DEVIATIONS * 0.5 * heard))
-        if not len(self.devices):
-            return
-
-        starts = np.arange(0, len(cells), -(-len(cells) // MOST_BINS))
-        counts = np.diff(starts, append=len(cells))
-
-        def binned(values: Floats) -> Floats:
-            return (np.add.reduceat(values, starts, axis=-1) / counts).ravel()
-
-        total = np.add.reduceat(weight[self.devices], starts, axis=2).reshape(len(self.devices), -1) + 1 / _UNHEARD_M2
-        self._error_m = np.add.reduceat((weight * error_m)[self.devices], starts, axis=2).reshape(total.shape) / total
-        self._noise = (1 / total)[..., None] * np.eye(total.shape[1])
-        self._bins_s = binned(t_s)
-        t_s, anchor = np.tile(self._bins_s, len(anchors)), np.repeat(np.arange(len(anchors)), len(starts))
-        self._lever_m = lever_m = binned((toward * sight_m).sum(axis=2))  # range for a unit of log scale
-        self._distance_m = binned(np.linalg.norm(sight_m, axis=1))
-        self.nearest_m = max(self._distance_m.min(), 5)
-        self._radial = radial = lever_m / np.tile(self._distance_m, len(anchors))
-        level = np.column_stack([binned(toward[..., 0]), binned(toward[..., 1])])
-        alike = level @ level.T
-
-        # Beyond the sightings that show its distance, the piece is a guess that grows vaguer.
-        solid_s = piece.t_s[piece.whole] if len(piece.whole) else piece.t_s
-        beyond_s = self._bins_s - self._bins_s.clip(solid_s[0], solid_s[-1])
-        coasting = np.maximum(np.outer(beyond_s, beyond_s), 0)
-        fading = np.exp(-np.abs(self._bins_s[:, None] - self._bins_s) / WANDER_S)
-        place_m2 = (PLACE_M + PLACE_PER_LENGTH * length_m) ** 2
-        rate_mps = min(RATE * jitter * self._distance_m.mean() / min(path.t_s[-1] - path.t_s[0] + 0.1, 2.0), 0.3 * top_speed_mps)
-        solid = np.interp(self._bins_s + [[0.5], [-0.5]], piece.t_s, np.searchsorted(piece.whole, np.arange(len(piece.rows))))
-        frames = np.interp(self._bins_s + [[0.5], [-0.5]], piece.t_s, np.arange(len(piece.rows)))
-        missing = 1 - (solid[0] - solid[1]) / (frames[0] - frames[1]).clip(1)
-        wander = np.sqrt(WANDER_BASE**2 + (WANDER * jitter) ** 2 + (GAP * missing) ** 2 + (WANDER_PX * self._distance_m / 720 / tall_m) ** 2)
-        self._along_sight = (
-            np.outer(self._distance_m, self._distance_m) * (scale.variance + np.outer(wander, wander) * fading)
-            + CONST * place_m2
-        )
-        any_way = place_m2 * np.exp(-np.abs(self._bins_s[:, None] - self._bins_s) / PLACE_S) + UNSEEN_AGILITY**2 * top_speed_mps * (COAST * coasting + _wandering(beyond_s)) + rate_mps**2 * coasting
-        tiles = (len(anchors), len(anchors))
-        camera_error = np.outer(radial, radial) * np.tile(self._along_sight, tiles) + alike * np.tile(any_way, tiles)
-
-        self._numbers = np.concatenate([offsets, scale.numbers])
-        self._design = np.column_stack([np.eye(len(anchors))[anchor], np.outer(lever_m, scale.design)])
+        self._numbers = np.concatenate([r.offsets, subject.scale.numbers])
+        self._design = np.column_stack([np.eye(len(r.anchors))[anchor], np.outer(r.lever_m, subject.scale.design)])
         self._assumed = survey.mean[self._numbers]
-        unsurveyed = self._design @ survey.covariance[np.ix_(self._numbers, self._numbers)] @ self._design.T
-        self._multipath = survey.multipath * multipath_covariance(t_s, anchor)
-        self._covariance = self._multipath + camera_error
-        rough = hearing.noise_m[self.devices][:, anchors].repeat(len(starts), axis=1)
-        self._noise = NOISE * self._noise + rough[:, :, None] * rough[:, None] * (LINK_DRIFT**2 * survey.multipath * (anchor[:, None] == anchor) * np.exp(-np.abs(t_s[:, None] - t_s) / LINK_DRIFT_S))
-        self._unsurveyed = unsurveyed
+        self._unsurveyed = UNSURVEYED * self._design @ survey.covariance[np.ix_(self._numbers, self._numbers)] @ self._design.T
 
-        since_s = self._bins_s - self._bins_s.mean()
-        roaming = (
-            OTHER_PLACE_M**2
-            + (OTHER_SPEED * top_speed_mps) ** 2 * np.outer(since_s, since_s)
-            + OTHER_AGILITY**2 * top_speed_mps * _wandering(since_s)
-        )
-        # The mover may be at quite another bearing, which no linearisation reaches.
-        rig_m = hearing.anchor_xyz[anchors][:, cells, :2]
-        rig_m = rig_m - rig_m.mean(axis=0)
-        rig_m = np.column_stack([binned(rig_m[..., 0]), binned(rig_m[..., 1])])
-        turned = TURN**2 * (rig_m @ rig_m.T) * alike * np.exp(-np.abs(t_s[:, None] - t_s) / TURN_S)
-        own_moves_m = binned((toward[..., :2] * (xyz - xyz.mean(axis=0))[:, :2]).sum(axis=2))
-        known = self._noise + self._covariance + unsurveyed
-        on_piece = _log_density(self._error_m, known)
-        odd = _log_density(self._error_m, known + ODD_SIZE**2 * np.outer(lever_m, lever_m))
-        on_piece = np.logaddexp(on_piece, odd + ODD_LOG_ODDS)
-        self.beside = _log_density(self._error_m, known + alike * (BESIDE_M + BESIDE_PER_LENGTH * length_m) ** 2 * (np.exp(-np.abs(t_s[:, None] - t_s) / BESIDE_S))) - on_piece
-        known += alike * np.tile(roaming, tiles)
-        nearby = _log_density(self._error_m + own_moves_m, known)
-        anywhere = _log_density(self._error_m + own_moves_m, known + turned) if len(anchors) > 1 else nearby
-        self.log_ratio = on_piece - np.logaddexp(nearby + NEARBY, anywhere)
+        covariance = self._own + self._unsurveyed
+        self._on_piece = _log_density(r.error_m, covariance)
+        covariance += self._alike * _roaming(subject, r.t_s)[by_column]
+        elsewhere = _log_density(r.error_m + r.travel_m, covariance)
+        if len(r.anchors) > 1:  # No linearisation reaches the mirror image, or the other side of the vehicle.
+            turned = OTHER_BEARING**2 * (r.rig_m @ r.rig_m.T) * self._alike * _fading(r.t_s, OTHER_BEARING_S)[by_column]
+            anywhere = _log_density(r.error_m + r.travel_m, covariance + turned)
+            elsewhere = np.logaddexp(elsewhere + SAME_BEARING_LOG_ODDS, anywhere)
+        self.log_ratio: Floats = self._on_piece - elsewhere - _blocked_in_plain_view(part, r, hearing)
+        """The log Bayes factor for each of `residuals.devices`."""
 
-        cells_s = hearing.t_s[cells]
-        plain = np.interp(cells_s, piece.t_s, piece.rows["seen"] & (piece.rows["log_odds"] > np.median(piece.sightings["log_odds"]) - 1), 0, 0)
-        self.log_ratio -= np.minimum(BLOCKED * CELL_S * hearing.blocked[self.devices][:, cells] @ plain, BLOCKED_CAP)
+    def neighbour_log_ratio(self, row: int) -> float:
+        """How much better a device fits an unseen neighbour that keeps pace with the piece."""
+        apart_m = NEIGHBOUR_M + NEIGHBOUR_PER_LENGTH * self._subject.length_m
+        beside = self._alike * apart_m**2 * _fading(self.residuals.t_s[self._bins], 100.0)
+        covariance = self._own[row] + self._unsurveyed + beside
+        return float(_log_density(self.residuals.error_m[row, None], covariance[None])[0] - self._on_piece[row])
 
-    def fit(self, row: int, trust: float) -> Fit:
-        """Take `devices[row]` as the carrier, and tell the survey with weight `trust`."""
-        error_m = self._error_m[row]
-        precision = np.linalg.inv(self._noise[row] + self._covariance)
-        self._survey.observe(self._numbers, self._design, error_m + self._design @ self._assumed, trust * precision)
+    def believe(self, row: int, trust: float) -> Floats:
+        """Take a device as the carrier, and tell the survey with weight `trust`.
 
-        precision = np.linalg.inv(self._noise[row] + self._covariance + self._unsurveyed)
+        Returns the true distance over the nominal one, at each of `residuals.t_s`.
+        """
+        r, error_m, multipath = self.residuals, self.residuals.error_m[row], self._multipath[row]
+        unexplained_m = error_m + self._design @ self._assumed
+        self._survey.observe(self._numbers, self._design, unexplained_m, trust * np.linalg.inv(self._own[row]))
+
+        precision = np.linalg.inv(self._own[row] + self._unsurveyed)
         pull = precision @ error_m
-        self._survey.observe_multipath(
-            trust * self._survey.multipath * float(pull @ self._multipath @ pull),
-            trust * float((precision * self._multipath).sum()),
-        )
-        farther_m = self._along_sight @ (self._radial * pull).reshape(-1, len(self._bins_s)).sum(axis=0)
-        return Fit(self._bins_s, self._stretch * (1 + farther_m / self._distance_m).clip(0.5, 2))
+        self._survey.observe_multipath(trust * float(pull @ multipath @ pull), trust * float((precision * multipath).sum()))
+        farther_m = self._along_sight @ np.bincount(self._bins, self._radial * pull)
+        return self._subject.scale.stretch * (1 + farther_m / r.distance_m).clip(0.5, 2)
 
 
-def _wandering(t_s: Floats) -> Floats:
+def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, Floats]:
+    """The covariance among bins of the piece's error along the line of sight, and of that in any direction."""
+    rows_by = np.searchsorted(part.t_s, r.t_s + np.array([[-0.5], [0.5]]))
+    whole_by = np.searchsorted(part.whole, rows_by)
+    unseen = 1 - (whole_by[1] - whole_by[0]) / (rows_by[1] - rows_by[0]).clip(1)
+    box_px = subject.focal_px * subject.tall_m / r.distance_m
+    wander = np.sqrt((WANDER_JITTERS * subject.jitter) ** 2 + (WANDER_PX / box_px) ** 2 + (WANDER_UNSEEN * unseen) ** 2)
+    place_m2 = (PLACE_M + PLACE_PER_LENGTH * subject.length_m) ** 2
+    relative = subject.scale.variance + np.outer(wander, wander) * _fading(r.t_s, WANDER_S)
+    along_sight = np.outer(r.distance_m, r.distance_m) * relative + place_m2
+
+    solid_s = part.t_s[part.whole] if len(part.whole) else part.t_s
+    beyond_s = r.t_s - r.t_s.clip(solid_s[0], solid_s[-1])
+    watched_s = min(subject.path.t_s[-1] - subject.path.t_s[0] + 0.1, 2.0)
+    off_mps = min(COAST_JITTERS * subject.jitter * r.distance_m.mean() / watched_s, 0.3 * subject.top_speed_mps)
+    agility = AGILITY**2 * subject.top_speed_mps
+    coasting = (off_mps**2 + agility * COAST_S) * np.outer(beyond_s, beyond_s).clip(0) + agility * _swerving(beyond_s)
+    return along_sight, place_m2 * _fading(r.t_s, PLACE_S) + coasting
+
+
+def _roaming(subject: Subject, t_s: Floats) -> Floats:
+    """The covariance among bins of where some other mover is."""
+    since_s = t_s - t_s.mean()
+    steady = OTHER_PLACE_M**2 + (OTHER_SPEED * subject.top_speed_mps) ** 2 * np.outer(since_s, since_s)
+    return steady + OTHER_AGILITY**2 * subject.top_speed_mps * _swerving(since_s)
+
+
+def _blocked_in_plain_view(part: Path, r: Residuals, hearing: Hearing) -> Floats:
+    plain = part.rows["seen"] & (part.rows["log_odds"] > part.sightings["log_odds"].mean() - 1)
+    plain_s = CELL_S * np.interp(hearing.t_s[r.cells], part.t_s, plain, left=0, right=0)
+    return np.minimum(BLOCKED_PER_S * hearing.blocked[r.devices, r.cells] @ plain_s, MOST_BLOCKED)
+
+
+def _fading(t_s: Floats, memory_s: float) -> Floats:
+    return np.exp(np.abs(t_s[:, None] - t_s) / -memory_s)
+
+
+def _swerving(t_s: Floats) -> Floats:
     """The covariance of an integrated random walk that runs both ways from time 0."""
     near, far = np.minimum.outer(np.abs(t_s), np.abs(t_s)), np.maximum.outer(np.abs(t_s), np.abs(t_s))
     return (np.outer(t_s, t_s) > 0) * near**2 * (3 * far - near) / 6
@@ -205,10 +169,10 @@ def _log_density(errors: Floats, covariances: Floats) -> Floats:
     """A multivariate t, up to a constant: a device may be noisier throughout than the model says."""
     # With the errors as a last row and column, one Cholesky factor holds their whitened form as well.
     count, size = errors.shape
-    bordered = np.empty((count, size + 1, size + 1))
-    bordered[:, :-1, :-1], bordered[:, -1, :-1], bordered[:, :-1, -1], bordered[:, -1, -1] = covariances, errors, errors, 1e12
+    bordered = np.full((count, size + 1, size + 1), 1e15)
+    bordered[:, :-1, :-1], bordered[:, -1, :-1], bordered[:, :-1, -1] = covariances, errors, errors
     factor = np.linalg.cholesky(bordered)
     diagonal = factor.diagonal(axis1=1, axis2=2)[:, :-1]
-    heard = (diagonal**2 < _UNHEARD_M2 / 2).sum(axis=1)
+    heard = (diagonal**2 < UNHEARD_M2 / 2).sum(axis=1)
     distance2 = (factor[:, -1, :-1] ** 2).sum(axis=1)
     return -np.log(diagonal).sum(axis=1) - (MISFIT_DOF + heard) / 2 * np.log1p(distance2 / MISFIT_DOF)

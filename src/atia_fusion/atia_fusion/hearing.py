@@ -33,6 +33,7 @@ class Hearing:
     blocked: Floats
     """Devices x cells: the chance that something stands in the way, judged by signal strength."""
     noise_m: Floats
+    """Devices x anchors: the typical noise of one reading."""
 
 
 def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
@@ -49,7 +50,8 @@ def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
     heard = np.divmod(links, len(anchors))
     range_m[heard], weight[heard] = cells.range_m, cells.weight
 
-    noise_m = np.ones(range_m.shape[:2]); noise_m[heard] = cells.noise_m
+    noise_m = np.ones(range_m.shape[:2])
+    noise_m[heard] = cells.noise_m
     xyz, anchor_xyz = np.array(places), np.empty((len(anchors), len(cells_s), 3))
     for number in range(len(anchors)):
         own_s, own_xyz = t_s[anchor == number], xyz[anchor == number]

@@ -9,6 +9,9 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 from atia_fusion.tracking import Step
 
+LINGERING_S = 1.2
+ROAD_SPAN_S = (-1.0, 3.0)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -19,6 +22,12 @@ class Window:
 
     def camera_at(self, t_s: Floats) -> Floats:
         return _interpolate(t_s, self.t_s, self.world_from_camera[:, :3, 3])
+
+    def gradient_at(self, t_s: float) -> Floats:
+        """The slope of the road ahead of a vehicle, from the camera's own climb. It is 0 while it stands."""
+        start, end = self.camera_at(t_s + np.array(ROAD_SPAN_S))
+        travel_m = end - start
+        return travel_m[2] * travel_m[:2] / (travel_m[:2] @ travel_m[:2] + 1)
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,13 @@ class Path:
 
     def doubts(self) -> Ints:
         """The rows at which the track may have passed to another object."""
-        return np.flatnonzero(np.diff(self.rows["piece"])) + 1
+        doubtful = self.rows["doubtful"].copy()
+        if len(self.whole):  # A track that lingers at the image's edge picks up whoever comes next.
+            first, last = self.whole[[0, -1]]
+            doubtful[first] |= self.t_s[first] - self.t_s[0] > LINGERING_S
+            doubtful[last] |= self.t_s[-1] - self.t_s[last] > LINGERING_S
+        seen_before = np.cumsum(self.rows["seen"]) - self.rows["seen"]
+        return np.flatnonzero(doubtful & (seen_before > 0) & (seen_before < len(self.sightings)))
 
     def split(self, row: int) -> tuple["Path", "Path"]:
         return Path(self.window, self.first, self.rows[:row]), Path(self.window, self.first + row, self.rows[row:])

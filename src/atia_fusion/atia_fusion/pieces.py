@@ -5,12 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from atia_core.arrays import Floats
+from atia_core.arrays import Floats, Mask
 from atia_core.registry import Carrier
 from atia_fusion.paths import Path
+from atia_fusion.scale import Scale
+from atia_fusion.sightings import Vocabulary
 
 NAMING_CHANCE = 0.8  # A wrong name is worse than none.
 _SPEED_SPAN_S = 0.5
+# How far apart one piece's end and another's start may seem, and still be one object.
+REACH_M = 1.3
+REACH_PER_M = 0.25  # of the distance from the camera
+SPURT = 0.2  # of the class's top speed, on top of the pieces' own
 
 
 @dataclass
@@ -20,26 +26,24 @@ class Piece:
     part: Path
     log_odds: float
     """The camera's belief that the track is a real object."""
-    floating: float
-    """How badly it misses the ground; 0 if it stands on it."""
-    class_stretch: float
-    """The `stretch` that is usual for its class with this proposer."""
-    stretch: tuple[Floats, Floats]
-    """Times, and the true distance over the nominal one at each."""
+    scale: Scale
+    """Its distance by the camera alone."""
+    ranged: tuple[Floats, Floats] | None = None
+    """Times, and the true distance over the nominal one by the camera and its device's ranges."""
     blocked: tuple[Floats, Floats] | None = None
     """Times, and the chance that its device is behind something."""
     chances: dict[str, float] = field(default_factory=dict)
     """For each device that it may carry, the likeliest first."""
+    heard: float = 0.0
+    """The chance that it carries some device, even if it is unclear which."""
     carrier: Carrier | None = None
+
+    def split(self, row: int) -> list["Piece"]:
+        return [Piece(self.path, part, self.log_odds, self.scale) for part in self.part.split(row)]
 
     @cached_property
     def named(self) -> list[str]:
         return [device for device, chance in self.chances.items() if chance >= NAMING_CHANCE]
-
-    @property
-    def heard(self) -> float:
-        """The chance that it carries some device, even if it is unclear which."""
-        return min(sum(self.chances.values()), 1.0)
 
     @cached_property
     def speed_mps(self) -> float:
@@ -47,7 +51,7 @@ class Piece:
         return float(np.median(np.hypot(*self.motion_at(t_s)[1].T)))
 
     def stretch_at(self, t_s: Floats) -> Floats:
-        return np.interp(t_s, *self.stretch)
+        return np.interp(t_s, *self.ranged) if self.ranged else np.full(len(t_s), self.scale.stretch)
 
     def blocked_at(self, t_s: Floats) -> Floats:
         return np.interp(t_s, *self.blocked) if self.blocked else np.zeros(len(t_s))
@@ -61,3 +65,23 @@ class Piece:
         xyz = camera + (self.path.state_at(all_s)[:, :3] - camera) * self.stretch_at(all_s)[:, None]
         before, now, after = np.split(xyz, 3)
         return now, (after - before)[:, :2] / (after_s - before_s).clip(1e-3)[:, None]
+
+
+def exclusive(pieces: list[Piece], vocabulary: Vocabulary) -> Mask:
+    """Which pairs cannot be one object: they are seen at once, or are too far apart, or of different kinds."""
+    ends_s = np.array([piece.part.t_s[[0, -1]] for piece in pieces])
+    states = np.array([piece.part.rows["state"][[0, -1]] for piece in pieces])
+    cameras = pieces[0].part.window.camera_at(ends_s.ravel()).reshape(-1, 2, 3)[..., :2]
+    stretch = np.array([piece.scale.stretch for piece in pieces])[:, None, None]
+    sight_m = (states[..., :2] - cameras) * stretch
+    xy, distance_m = cameras + sight_m, np.linalg.norm(sight_m, axis=2)
+    speed_mps = np.linalg.norm(states[..., 4:], axis=2)
+    families, tracks = np.array([(piece.path.family, piece.path.id) for piece in pieces]).T
+
+    # From the end of the row's piece to the start of the column's.
+    gap_s = ends_s[:, 0] - ends_s[:, 1, None]
+    jump_m = np.linalg.norm(xy[:, 0] - xy[:, 1, None], axis=2)
+    fastest_mps = np.maximum(speed_mps[:, 0], speed_mps[:, 1, None]) + SPURT * vocabulary.top_speeds_mps[families]
+    reach_m = REACH_M + REACH_PER_M * (distance_m[:, 0] + distance_m[:, 1, None]) + fastest_mps * gap_s
+    too_far = (gap_s > 0) & (jump_m > reach_m) & (tracks[:, None] != tracks)
+    return ((gap_s <= 0) & (gap_s.T <= 0)) | too_far | too_far.T | (families[:, None] != families)

@@ -14,74 +14,92 @@ from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey, Unknown
 
 # How far the ground strays from a plane: at the camera, and more for each metre from it.
-FIXED_GROUND_M = (0.03, 0.004)
-MOVING_GROUND_M = (0.08, 0.01)
-SPREAD = 1.0
-GIRTH = 0.1
-CAR = 1.0
-FG0, FG1, MG0, MG1 = 0.03, 0.004, 0.08, 0.01
-BOX_BIAS_PX = 1.5  # A proposer's lasting error on one object's height, which matters when it is small.
+FIXED_GROUND_M = (0.02, 0.0035)
+MOVING_GROUND_M = (0.08, 0.012)
+BOX_BIAS_PX = 2.0  # A proposer's lasting error on one object's height, which matters when it is small.
+GIRTH_SHARE = 0.3
+FG, MG, SPREAD, CAR = 1.0, 1.0, 1.0, 1.0
+ROAD = 1.0
+LOOSE = 0.5
+NEVER_WHOLE = 0.2  # The error in the distance of an object that the image's edge always cuts.
+FLOATING_DEVIATIONS = 2.0  # What misses the ground by more stands on something else, or is not real.
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The logarithm of true over nominal distance: `constant + design @ survey.mean[numbers]`."""
-
+    stretch: float
+    """The true distance over the nominal one."""
+    variance: float
+    """Of its logarithm, apart from what the survey is unsure of."""
     numbers: Ints
     design: Floats
-    constant: float
-    variance: float
-    doubt: float = 1.0
+    """What the logarithm gains for a unit of each of these unknowns of the survey."""
+    class_stretch: float
+    """The `stretch` that is usual for its class with this proposer."""
+    floating: float
+    """How badly it misses the ground; 0 if it stands on it."""
 
-    def log(self, survey: Survey) -> float:
-        return self.constant + float(self.design @ survey.mean[self.numbers])
+    @property
+    def by_size(self) -> float:
+        """The share of the judgement that rests on size, and not on the ground."""
+        return float(self.design[0])
 
 
 @dataclass(frozen=True)
 class Site:
-    """One camera, as far as distances go."""
+    """One camera and its proposer, as they have turned out to be."""
 
     camera: str
     focal_px: float
     height_m: float | None
     fixed: bool
     jitter: Floats
+    """By family; see `Tracker`."""
     inflation: float
+    looseness: float
+    """See `Sighter`."""
+
+    @property
+    def loose(self) -> bool:
+        """Whether the proposer is so poor that it may draw a whole class at the wrong height."""
+        return self.looseness > LOOSE
 
 
 def judge_scale(path: Path, site: Site, vocabulary: Vocabulary, survey: Survey, trust: float) -> Scale:
     """Also tells the survey, with weight `trust`, how the path's size and footing agree."""
     rows = path.whole if len(path.whole) else np.arange(len(path.rows))
     offset_m = path.rows["state"][rows, :3] - path.window.world_from_camera[path.first + rows, :3, 3]
-    distance_m = np.linalg.norm(offset_m, axis=1)
-    nearness = distance_m**-2 / (distance_m**-2).sum()
-    offset_m, distance_m = nearness @ offset_m, float(nearness @ distance_m)
+    distance2 = (offset_m**2).sum(axis=1).clip(1)
+    nearness = 1 / distance2 / (1 / distance2).sum()
+    offset_m, distance_m = nearness @ offset_m, float(nearness @ np.sqrt(distance2))
 
-    tall_m = vocabulary.sizes_m[path.family, 2]
+    length_m, width_m, tall_m = vocabulary.sizes_m[path.family]
     variance = ((CAR if path.family == 2 else SPREAD) * vocabulary.size_spreads[path.family]) ** 2 + (BOX_BIAS_PX * distance_m / site.focal_px / tall_m) ** 2
-    variance += 0.2**2 * (not len(path.whole))
-    numbers = survey.find(
-        [
-            Unknown("scale", (site.camera, vocabulary.names[path.family])),
-            Unknown("slope", (site.camera, "x")),
-            Unknown("slope", (site.camera, "y")),
-        ]
-    )
-    shape = -GIRTH * float(np.clip(nearness @ np.log(path.rows["state"][rows, 3].clip(0.1)), -0.15, 0.15)) * (path.family == 2)
-    drop_m = tall_m / 2 - offset_m[2]
-    if site.height_m is None or not 0.4 < drop_m / site.height_m < 2.5:
-        return Scale(numbers, np.array([1.0, 0, 0]), 0.0, variance, 1.0 if site.height_m is None else 5.0)
+    variance += NEVER_WHOLE**2 * (not len(path.whole))
+    slopes = [Unknown("slope", (site.camera, axis)) for axis in "xy"]
+    numbers = survey.find([Unknown("loose scale" if site.loose else "scale", (site.camera, vocabulary.names[path.family])), *slopes])
+    by_size, *slope = survey.mean[numbers]
+    class_stretch = np.exp(by_size)
+    if length_m > 2 * width_m:  # Vehicles differ more in height than in width, so a wide box is a low one.
+        by_size -= GIRTH_SHARE * np.clip(nearness @ np.log(path.rows["state"][rows, 3].clip(0.1)), -0.15, 0.15)
+    road = np.zeros(2) if site.fixed else path.window.gradient_at(float(nearness @ path.t_s[rows]))
+    drop_m = tall_m / 2 - offset_m[2] + ROAD * road @ offset_m[:2]
+    if not site.height_m or not 0.4 < drop_m / site.height_m < 2.5:
+        floating = 1.5 if site.height_m else 0.0
+        return Scale(np.exp(by_size), variance, numbers, np.array([1.0, 0, 0]), class_stretch, floating)
 
-    footing = float(np.log(site.height_m / drop_m))
+    footing = np.log(site.height_m / drop_m)
     lever = offset_m[:2] / drop_m * site.fixed
-    near_m, per_m = (FG0, FG1) if site.fixed else (MG0, MG1)
-    ground_variance = ((near_m + per_m * distance_m) / site.height_m) ** 2
-    design = np.array([[1.0, *lever]])
-    # What misses the ground by far stands on something else, such as a step or a bridge.
-    miss2 = float(footing - design[0] @ survey.mean[numbers]) ** 2
-    miss2 /= variance + ground_variance + float(design[0] @ survey.covariance[np.ix_(numbers, numbers)] @ design[0])
-    doubt = max(1.0, miss2 / 4)
+    by_ground = footing - lever @ slope
+    near_m, per_m = FIXED_GROUND_M if site.fixed else MOVING_GROUND_M
+    ground_variance = ((FG if site.fixed else MG) * (near_m + per_m * distance_m) / site.height_m) ** 2
+    design = np.array([1.0, *lever])
+    unsurveyed = design @ survey.covariance[np.ix_(numbers, numbers)] @ design
+    doubt = max(1.0, (by_ground - by_size) ** 2 / (variance + ground_variance + unsurveyed) / FLOATING_DEVIATIONS**2)
     if site.fixed and len(path.whole):
-        survey.observe(numbers, design, np.array([footing]), np.array([[trust / doubt / (variance + ground_variance)]]))
+        precision = trust / doubt / (variance + ground_variance)
+        survey.observe(numbers, design[None], np.array([footing]), np.array([[precision]]))
     share = variance / (variance + ground_variance * doubt)
-    return Scale(numbers, np.array([1 - share, *(-share * lever)]), share * footing + (1 - share) * shape, (1 - share) * variance, doubt)
+    stretch = np.exp((1 - share) * by_size + share * by_ground)
+    design = np.array([1 - share, *(-share * lever)])
+    return Scale(stretch, (1 - share) * variance, numbers, design, class_stretch, np.log(doubt))

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -19,11 +20,21 @@ SMALLEST_SIDE_PX = 2.0
 BORDER_PX = 3.0  # Detectors stop a little short of the image's edge on an object that it cuts.
 BORDER_SHARE = 0.04
 SAME_OBJECT_IOU = 0.7
-# A box that overlaps a much surer one is a second try at the same object, or a part of it.
-ECHO_IOU = 0.35
-ECHO_INSIDE = 0.7
-ECHO_LOG_ODDS = 1.5
-VOTING_IOU = 0.5
+LOOSE_JITTER = 0.06
+
+
+class Echo(NamedTuple):
+    """When a box counts as a second try at a surer box's object, or as a part of it."""
+
+    iou: float
+    inside: float
+    log_odds: float
+    voting_iou: float
+
+
+PLAIN_ECHO = Echo(iou=0.35, inside=0.7, log_odds=1.5, voting_iou=0.5)
+# A detector that scatters many overrated, unsteady boxes over each object cannot part neighbours at all.
+LOOSE_ECHO = Echo(iou=0.05, inside=0.2, log_odds=0.0, voting_iou=0.15)
 RIDDEN_SCORE = 0.3
 LOG_ODDS_LIMIT = 7.0
 ECHO_FRAMES = 100
@@ -79,8 +90,10 @@ class Sighter:
         One detector says 0.9 of junk, and another never says more than 0.9. Echoes are known to be
         wrong, so the scores that they get tell the two apart without any truth.
         """
+        self.looseness = 0.0
+        """From 0 to 1, as it both overrates its boxes and scatters them."""
 
-    def sight(self, proposals: Boxes, lens: Lens) -> Sightings:
+    def sight(self, proposals: Boxes, lens: Lens, jitter: float) -> Sightings:
         vocabulary, limits = self._vocabulary, np.array([lens.width, lens.height] * 2)
         boxes = Boxes(proposals.xyxy.clip(0, limits), proposals.scores, proposals.names)
         sides = boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]
@@ -92,8 +105,9 @@ class Sighter:
         self._undeclared.update(boxes.names[~known & ~bicycles & (boxes.scores > 0.5)])
 
         log_odds = logit(boxes.scores[known].clip(max=1)).clip(max=LOG_ODDS_LIMIT)
-        kept, xyxy = _suppress(boxes.xyxy[known], log_odds, vocabulary.families[classes[known]])
-        self._loudest_echoes.append(float(log_odds[~kept].max(initial=FAIR_ECHO_LOG_ODDS)))
+        self.looseness = self.inflation / MOST_INFLATION * min(jitter / LOOSE_JITTER, 1)
+        kept, xyxy, loudest = _suppress(boxes.xyxy[known], log_odds, vocabulary.families[classes[known]], self.looseness)
+        self._loudest_echoes.append(loudest)
         self.inflation = min(2 * (median(self._loudest_echoes) - FAIR_ECHO_LOG_ODDS), MOST_INFLATION)
 
         classes = classes[known][kept]
@@ -103,21 +117,28 @@ class Sighter:
         return Sightings(xyxy, log_odds[kept], classes, cut, self.inflation)
 
 
-def _suppress(xyxy: Floats, log_odds: Floats, families: Ints) -> tuple[Mask, Floats]:
-    """Keep the surest box of each object, averaged with the others by their odds. Best comes first."""
+def _suppress(xyxy: Floats, log_odds: Floats, families: Ints, looseness: float) -> tuple[Mask, Floats, float]:
+    """Keep the surest box of each object, averaged with its echoes by their odds. The best comes first.
+
+    Also returns the log odds of the loudest plain echo.
+    """
     shared, areas = intersection(xyxy, xyxy), area(xyxy)
-    overlap = shared / (areas[:, None] + areas - shared)
-    kin = families[:, None] == families
-    echo = (overlap > ECHO_IOU) | (shared / areas > ECHO_INSIDE)
-    beats = (overlap > SAME_OBJECT_IOU) | (kin & echo & (log_odds[:, None] - log_odds > ECHO_LOG_ODDS))
-    beats = np.triu(beats, 1)
-    kept = np.ones(len(xyxy), dtype=bool)
+    overlap, inside = shared / (areas[:, None] + areas - shared), shared / areas
+    kin, lead = families[:, None] == families, log_odds[:, None] - log_odds
+
+    def beaten(rule: Echo) -> Mask:
+        echo = kin & ((overlap > rule.iou) | (inside > rule.inside)) & (lead >= rule.log_odds)
+        return np.triu((overlap > SAME_OBJECT_IOU) | echo, 1)
+
+    rule = Echo(*(plain + looseness * (loose - plain) for plain, loose in zip(PLAIN_ECHO, LOOSE_ECHO, strict=True)))
+    beats, kept = beaten(rule), np.ones(len(xyxy), dtype=bool)
     for best in np.flatnonzero(beats.any(axis=1)):
         if kept[best]:
             kept &= ~beats[best]
-    voters = (kin & (overlap > VOTING_IOU) & ~kept) | np.eye(len(xyxy), dtype=bool)
+    voters = (kin & (overlap > rule.voting_iou) & ~kept) | np.eye(len(xyxy), dtype=bool)
     votes = voters[kept] * np.exp(log_odds)
-    return kept, votes @ xyxy / votes.sum(axis=1, keepdims=True)
+    loudest = log_odds[beaten(PLAIN_ECHO).any(axis=0)].max(initial=FAIR_ECHO_LOG_ODDS)
+    return kept, votes @ xyxy / votes.sum(axis=1, keepdims=True), float(loudest)
 
 
 def _mount_riders(xyxy: Floats, classes: Ints, bicycles: Floats, vocabulary: Vocabulary) -> None:

@@ -13,12 +13,16 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 
 # WiFi FTM radios of one make read long by about the same amount, and each one a little more or less.
-USUAL_OFFSET_M = 0.7
+USUAL_OFFSET_M = 0.5
 SHARED_OFFSET_M = 0.8
-PRIOR_DEVIATION = {"offset": 0.6, "scale": 0.1, "slope": 0.015}
+OWN_OFFSET_M = 0.6
 CALIBRATED_OFFSET_M = 0.3
-OFFSET, SCALE, SLOPE = 0.6, 0.1, 0.015
-MULTIPATH_PRIOR = 3.0
+FAR_OFFSET_M = (15.0, 3.0)  # Shared and own. Some ESP32 boards read 25 m long.
+PRIOR_DEVIATION = {"scale": 0.06, "loose scale": 0.15, "slope": 0.015}
+SC, SL, MP = 1.0, 1.0, 1.3
+IMAGINED_MULTIPATH = 4.0  # Observations that agree with the range model, to start from.
+OFFSET_KNOWN_M = 0.5
+OVERLAP_S = 40.0  # A track's evidence is in every window for about this long, and must count only once.
 MEMORY_S = 600.0
 
 
@@ -34,8 +38,9 @@ class Survey:
     Of each window, the share that is new passes into memory.
     """
 
-    def __init__(self, known_offsets_m: Mapping[str, float]) -> None:
+    def __init__(self, known_offsets_m: Mapping[str, float], far: bool = False) -> None:
         self._known_offsets_m = known_offsets_m
+        self._far = far
         self._numbers: dict[Unknown, int] = {}
         # Information matrices, each with its information vector as a last column.
         self._remembered = np.zeros((0, 1))
@@ -62,7 +67,7 @@ class Survey:
         self._window[np.ix_(numbers, [*numbers, -1])] += design.T @ precision @ np.column_stack([design, value])
 
     def observe_multipath(self, found: float, expected: float) -> None:
-        self._multipath_fit[1] += found, expected
+        self._multipath_fit[1] += MP * self.multipath * found, expected
 
     def start_window(self) -> None:
         self._window[:] = 0
@@ -72,20 +77,31 @@ class Survey:
         """Take in the window's observations. Returns the largest change, in standard deviations."""
         before = self.mean
         self._solve()
-        # MacKay's fixed point for a variance, held near the range model by a few imagined observations.
-        found, expected = self._multipath_fit.sum(axis=0) + MULTIPATH_PRIOR
+        # MacKay's fixed point for a variance.
+        found, expected = self._multipath_fit.sum(axis=0) + IMAGINED_MULTIPATH
         self.multipath = float(np.clip(found / expected, 0.03, 4))
         return float(np.abs((self.mean - before) / np.sqrt(self.covariance.diagonal())).max(initial=0))
 
-    def remember(self, new_s: float, window_s: float) -> None:
-        kept = np.exp(-new_s / MEMORY_S)
-        self._remembered = kept * self._remembered + new_s / window_s * self._window
-        self._multipath_fit[0] = np.exp(-new_s / window_s) * self._multipath_fit[0] + new_s / window_s * self._multipath_fit[1]
+    def remember(self, new_s: float) -> None:
+        """Close a window that reached `new_s` further than the one before."""
+        share = min(new_s / OVERLAP_S, 1)
+        self._remembered = np.exp(-new_s / MEMORY_S) * self._remembered + share * self._window
+        self._multipath_fit[0] += share * (self._multipath_fit[1] - self._multipath_fit[0])
 
     def offsets_m(self) -> dict[str, float]:
         """The offsets that ranges have said something about, by anchor."""
-        learnt = (self._remembered + self._window).diagonal() > 1
+        learnt = (self._remembered + self._window).diagonal() > 0.1
         return {u.name[0]: float(self.mean[n]) for u, n in self._numbers.items() if u.kind == "offset" and learnt[n]}
+
+    def could_be_far_off(self, anchors: Sequence[str]) -> bool:
+        """Whether nothing yet, calibration or experience, says how large the offsets of this rig are."""
+        numbers = self.find([Unknown("offset", (anchor,)) for anchor in anchors])
+        learnt = self._remembered.diagonal()[numbers] > OFFSET_KNOWN_M**-2
+        return not (self._far or self._known_offsets_m or learnt.any())
+
+    def with_far_offsets(self) -> "Survey":
+        """A fresh survey that expects nothing of the offsets' size."""
+        return Survey(self._known_offsets_m, far=True)
 
     def _solve(self) -> None:
         mean, deviation, shared = np.array([self._prior(unknown) for unknown in self._numbers]).reshape(-1, 3).T
@@ -97,7 +113,8 @@ class Survey:
     def _prior(self, unknown: Unknown) -> tuple[float, float, float]:
         """Its mean, its own deviation, and the deviation that it shares with its kind."""
         if unknown.kind != "offset":
-            return 0.0, globals()[unknown.kind.upper()], 0.0
+            return 0.0, PRIOR_DEVIATION[unknown.kind] * (SC if unknown.kind == "scale" else SL if unknown.kind == "slope" else 1), 0.0
         if unknown.name[0] in self._known_offsets_m:
             return self._known_offsets_m[unknown.name[0]], CALIBRATED_OFFSET_M, 0.0
-        return USUAL_OFFSET_M, OFFSET, SHARED_OFFSET_M
+        shared_m, own_m = FAR_OFFSET_M if self._far else (SHARED_OFFSET_M, OWN_OFFSET_M)
+        return USUAL_OFFSET_M, own_m, shared_m

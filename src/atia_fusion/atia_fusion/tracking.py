@@ -25,7 +25,13 @@ PARTIAL = (False, True, False, True)
 
 # An edge's error, as a share of the box's side. It is learnt, because proposers differ fivefold.
 FIRST_JITTER = 0.04
-JITTER_LIMITS = (0.015, 0.15)
+LEAST_JITTER = 0.015
+MOST_JITTER = 0.15
+USUAL_SURPRISE = 2.5
+OWN_CLIMB = 0.1
+SLOW = 1.0
+VAGUENESS_WEIGHT = 0.5
+NEWCOMER_COST = 1.5
 JITTER_RATE = 0.01
 WIDTH_JITTER = 2.0  # Arms and legs swing.
 EDGE_FLOOR_PX = 0.7
@@ -40,7 +46,7 @@ BIRTH_INFLATION = 0.6
 COAST_S = 1.5
 COAST_PER_SIGHTING = 2.0  # Frames. A track that was seen once or twice is soon given up.
 
-# A track is cut into pieces wherever it may have passed to another object.
+# Where a track may have passed to another object, the radio is asked whether to cut it.
 SWAP_MARGIN = 2.0
 REFOUND_AFTER_S = 0.6
 SHORTEST_PIECE_S = 1.0
@@ -48,14 +54,14 @@ SHORTEST_PIECE_S = 1.0
 TRACK = np.dtype(
     [
         ("id", int),
-        ("piece", int),
         ("family", int),
         ("sightings", int),
         ("seen_s", float),
-        ("cut_s", float),
+        ("doubted_s", float),
         ("state", float, 6),
         # The rest describes this frame's sighting, where there is one.
         ("seen", bool),
+        ("doubtful", bool),
         ("xyxy", float, 4),
         ("cut", bool, 4),
         ("log_odds", float),
@@ -84,15 +90,15 @@ class Tracker:
         self._tracks = np.empty(0, TRACK)
         self._covariance = np.empty((0, 6, 6))
         self._last: Step | None = None
-        self._pieces = 0
+        self._births = 0
         self.jitter = np.full(len(vocabulary.names), FIRST_JITTER)
 
     def step(self, t_s: float, frame: Frame, sightings: Sightings) -> Step:
         pose = frame.world_from_camera
         dt_s = t_s - self._last.t_s if self._last else 1.0
         travel_m = pose[:3, 3] - self._last.world_from_camera[:3, 3] if self._last else np.zeros(3)
-        camera_velocity = travel_m[:2] / max(dt_s, 1e-3)
-        shake_rad = SHAKE_RAD * min(float(np.hypot(*camera_velocity)), 1.0)
+        camera_velocity = travel_m / max(dt_s, 1e-3)
+        shake_rad = SHAKE_RAD * min(float(np.linalg.norm(camera_velocity)), 1.0)
         edges = edges_from_pixels(frame.lens, sightings.xyxy)
 
         origins, gain = self._predict(t_s, dt_s, camera_velocity)
@@ -103,6 +109,12 @@ class Tracker:
         self._last = Step(t_s, pose, self._tracks, origins, predicted, gain)
         return self._last
 
+    @property
+    def usual_jitter(self) -> float:
+        """Over the present tracks, each counted by its sightings."""
+        sightings = self._tracks["sightings"]
+        return float((sightings @ self.jitter[self._tracks["family"]] + FIRST_JITTER) / (sightings.sum() + 1))
+
     def drop_tracks(self) -> None:
         self._tracks, self._covariance, self._last = self._tracks[:0], self._covariance[:0], None
 
@@ -111,16 +123,19 @@ class Tracker:
         origins = np.flatnonzero(t_s - self._tracks["seen_s"] <= patience_s + 1e-6)
         tracks, before = self._tracks[origins], self._covariance[origins]
         transition = np.eye(6) + dt_s * np.eye(6, k=4)
+        # Whatever moves is taken to be on a road as steep as the one under the camera.
+        level_mps = camera_velocity[:2]
+        transition[2, 4:] = dt_s * camera_velocity[2] * level_mps / (level_mps @ level_mps + 1)
         tracks["state"] = tracks["state"] @ transition.T
-        tracks["seen"] = False
+        tracks["seen"] = tracks["doubtful"] = False
 
         noise = np.zeros_like(before)
-        agility = AGILITY**2 * self._vocabulary.top_speeds_mps[tracks["family"]]
+        agility = AGILITY**2 * self._vocabulary.top_speeds_mps[tracks["family"]] * np.where(tracks["family"] == 0, SLOW, 1) ** 2
         for at, rate in ((0, 4), (1, 5)):
             noise[:, at, at] = agility * dt_s**3 / 3
             noise[:, at, rate] = noise[:, rate, at] = agility * dt_s**2 / 2
             noise[:, rate, rate] = agility * dt_s
-        closing = ((tracks["state"][:, 4:] - camera_velocity) ** 2).sum(axis=1)
+        closing = ((tracks["state"][:, 4:] - level_mps) ** 2 + OWN_CLIMB * tracks["state"][:, 4:] ** 2).sum(axis=1)
         noise[:, 2, 2] = CLIMB**2 * (closing + 0.25) * dt_s
         noise[:, 3, 3] = GIRTH_DRIFT**2 * dt_s * np.where(tracks["cut"].any(axis=1), CUT_GIRTH, 1)
         carried = transition @ before
@@ -144,16 +159,16 @@ class Tracker:
         surprise[out_of_view] = 0
         distance2 = ((surprise @ np.linalg.inv(spread + noise)) * surprise).sum(axis=2)
         vagueness = np.linalg.slogdet(spread + noise)[1] / 2 - np.log(sides * FIRST_JITTER).sum(axis=1)
-        cost = (TAIL_DOF + 4) / 2 * np.log1p(distance2 / TAIL_DOF) + vagueness[:, None].clip(-2, 20) * 0.5
+        cost = (TAIL_DOF + 4) / 2 * np.log1p(distance2 / TAIL_DOF) + vagueness[:, None].clip(-2, 20) * VAGUENESS_WEIGHT
         cost += OTHER_FAMILY_COST * (tracks["family"][:, None] != self._vocabulary.families[sightings.classes])
         cost -= SCORE_WEIGHT * (sightings.log_odds - sightings.inflation).clip(max=3)
-        cost += 1.5 / tracks["sightings"][:, None]
+        cost += NEWCOMER_COST / tracks["sightings"][:, None]
         cost = np.minimum(cost - MATCH_COST_LIMIT, 0)
         rows, columns = linear_sum_assignment(cost)
         matched = cost[rows, columns] < 0
         rows, columns = rows[matched], columns[matched]
 
-        self._cut_doubtful(t_s, cost, rows, columns)
+        self._mark_doubtful(t_s, cost, rows, columns)
         distance2 = distance2[rows, columns]
         self._learn_jitter(rows, distance2, sightings.log_odds[columns])
         noise = noise[rows] * np.maximum((TAIL_DOF + distance2) / (TAIL_DOF + 4), 1)[:, None, None]
@@ -183,11 +198,11 @@ class Tracker:
     def _learn_jitter(self, rows: Ints, distance2: Floats, log_odds: Floats) -> None:
         """Move the jitter until half of the steady tracks' surprises exceed the median of a chi-square."""
         steady = (self._tracks["sightings"][rows] > 3) & (log_odds > 0.5)
-        votes = np.bincount(self._tracks["family"][rows], steady * np.sign(distance2 - 2.5), len(self.jitter))
-        self.jitter = (self.jitter * np.exp(JITTER_RATE * votes)).clip(*JITTER_LIMITS)
+        votes = np.bincount(self._tracks["family"][rows], steady * np.sign(distance2 - USUAL_SURPRISE), len(self.jitter))
+        self.jitter = (self.jitter * np.exp(JITTER_RATE * votes)).clip(LEAST_JITTER, MOST_JITTER)
 
-    def _cut_doubtful(self, t_s: float, cost: Floats, rows: Ints, columns: Ints) -> None:
-        """Start a new piece where two tracks could nearly as well have had each other's sighting."""
+    def _mark_doubtful(self, t_s: float, cost: Floats, rows: Ints, columns: Ints) -> None:
+        """Mark where two tracks could nearly as well have had each other's sighting, or one was long lost."""
         tracks = self._tracks
         crossed = np.zeros((len(tracks), len(tracks)))
         crossed[:, rows] = cost[:, columns]
@@ -197,16 +212,17 @@ class Tracker:
         np.fill_diagonal(close, False)
         doubtful = (close & steady).any(axis=1)
         doubtful[rows] |= t_s - tracks["seen_s"][rows] > REFOUND_AFTER_S
-        cut = np.flatnonzero(doubtful & (t_s - tracks["cut_s"] > SHORTEST_PIECE_S) & (own < 0))
-        tracks["piece"][cut], tracks["cut_s"][cut] = self._new_pieces(len(cut)), t_s
+        tracks["doubtful"] = doubtful & (t_s - tracks["doubted_s"] > SHORTEST_PIECE_S)
+        tracks["doubted_s"][tracks["doubtful"]] = t_s
 
     def _start(self, t_s: float, frame: Frame, sightings: Sightings, edges: Floats, columns: Ints) -> None:
         if not len(columns):
             return
         born = np.zeros(len(columns), TRACK)
-        born["id"] = born["piece"] = self._new_pieces(len(columns))
+        born["id"] = self._births + np.arange(len(born))
+        self._births += len(born)
         born["family"] = self._vocabulary.families[sightings.classes[columns]]
-        born["cut_s"] = t_s
+        born["doubted_s"] = t_s
         sizes_m, pose = self._vocabulary.sizes_m[born["family"]], frame.world_from_camera
         born["state"][:, :4] = place(edges[columns], sizes_m, pose)
         _note(born, np.arange(len(born)), t_s, sightings, columns)
@@ -221,10 +237,6 @@ class Tracker:
         covariance[:, 4, 4] = covariance[:, 5, 5] = (FIRST_SPEED * self._vocabulary.top_speeds_mps[born["family"]]) ** 2
         self._tracks = np.concatenate([self._tracks, born])
         self._covariance = np.concatenate([self._covariance, covariance])
-
-    def _new_pieces(self, count: int) -> Ints:
-        self._pieces += count
-        return np.arange(self._pieces - count, self._pieces)
 
 
 def _note(tracks: Floats, rows: Ints, t_s: float, sightings: Sightings, columns: Ints) -> None:

@@ -32,7 +32,8 @@ class View:
         self.proposer = proposer
         self.numbering = Numbering()
         self.waiting: deque[tuple[float, Frame]] = deque()
-        self.now_s = -math.inf
+        self.now_s = self.next_s = -math.inf
+        """The time of the latest frame, and that at which the next is expected."""
         self._sighter = Sighter(vocabulary, undeclared)
         self._tracker = Tracker(vocabulary)
         self._steps: deque[Step] = deque()
@@ -56,7 +57,8 @@ class View:
         self.now_s, self._released_s = -math.inf, None
 
     def add(self, t_s: float, frame: Frame) -> None:
-        self.now_s = max(t_s, self.now_s + 1e-3)
+        before_s, self.now_s = self.now_s, max(t_s, self.now_s + 1e-3)
+        self.next_s = self.now_s + (self.now_s - before_s if math.isfinite(before_s) else 1e-3)
         if self._previewing and self.waiting and self.now_s - self.waiting[0][0] >= self._lead_s:
             self.end_preview()
         if self._previewing:
@@ -93,8 +95,8 @@ class View:
     def site(self) -> Site:
         assert self._last
         frame = self._last
-        return Site(frame.camera, frame.lens.fy, frame.height_m, self._fixed, self._tracker.jitter, self._sighter.inflation)
+        return Site(frame.camera, frame.lens.fy, frame.height_m, self._fixed, self._tracker.jitter, self._sighter.inflation, self._sighter.looseness)
 
     def _track(self, t_s: float, frame: Frame) -> None:
-        sightings = self._sighter.sight(self.proposer.propose(frame), frame.lens)
+        sightings = self._sighter.sight(self.proposer.propose(frame), frame.lens, self._tracker.usual_jitter)
         self._steps.append(self._tracker.step(t_s, frame, sightings))
