@@ -1,6 +1,7 @@
 """The `atia` command."""
 
 import errno
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -25,6 +26,8 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Unwinding, as for Ctrl-C, removes drafts and temporary files.
+    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _build_app(arguments)(arguments, prog_name="atia")
     except InputError as error:
@@ -35,6 +38,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def report_error(error: InputError | str) -> None:

@@ -1,6 +1,5 @@
 """Runs a recording through the engine and into a dataset."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from atia.config import Config
 from atia.terminal import OnProgress
+from atia_core.digests import digest_of
 from atia_core.errors import InputError
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.recordings import open_recording
@@ -22,6 +22,19 @@ from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.reader import Run
 from atia_labeler.dataset.seam import Seam
 from atia_labeler.dataset.writer import DatasetWriter
+
+# Of a run's settings, those whose values would tell a user nothing.
+_UNREADABLE = (
+    "weights",
+    "rig",
+    "classes",
+    "registry",
+    "calibration",
+    "poses",
+    "anchors",
+    "ranges",
+    "detections",
+)
 
 
 class Outcome(NamedTuple):
@@ -55,10 +68,10 @@ class Setup:
             **config.recording.model_dump(mode="json"),
             **config.fusion.model_dump(mode="json"),
             "store_images": config.labeler.store_images,
-            "weights": _digest(weights.read_bytes()) if weights.is_file() else None,
+            "weights": digest_of([weights.read_bytes()]) if weights.is_file() else None,
             "rig": self.rig and self.rig.model_dump(mode="json", exclude_none=True),
             "classes": classes,
-            "registry": _digest(repr(devices).encode()) if any(devices) else None,
+            "registry": digest_of(devices) if any(devices) else None,
         }
 
 
@@ -66,8 +79,8 @@ def label_recording(
     path: Path, dataset: DatasetWriter, setup: Setup, *, redo: bool, stop: Event, on_progress: OnProgress
 ) -> Outcome:
     """Label what the dataset lacks of a recording. Once `stop` is set, store what waits and return."""
-    with open_recording(path, setup.config.recording, setup.rig) as recording:
-        settings = setup.settings()
+    with open_recording(path, setup.config.recording, setup.rig, setup.pseudonyms) as recording:
+        settings = setup.settings() | recording.digests()
         run = _run_to_continue(dataset, recording, settings, redo)
         if run and run.complete:
             return Outcome(run, dataset.span(run).frames, 0)
@@ -98,12 +111,11 @@ def _run_to_continue(
     changes = dataset.changed_settings(run, settings) if run else {}
     if changes and not redo:
         listed = ", ".join(
-            f"another {name}" if name in ("rig", "registry", "weights") or isinstance(then, dict)
-            else f"{name} {then}, now {now}"
+            f"other {name}" if name in _UNREADABLE else f"{name} {then}, now {now}"
             for name, (then, now) in changes.items()
-        )  # fmt: skip
+        )
         raise InputError(
-            f"{recording.path} is in {dataset.folder} already, labelled with other settings ({listed}). "
+            f"{recording.path} is in {dataset.folder} already, but was labelled differently ({listed}). "
             "Add --redo to replace its labels, or choose another --out folder."
         )
     return None if changes else run
@@ -139,7 +151,3 @@ def _fuse(engine: Engine, stream: Iterable[Frame | Range]) -> Iterator[FinalFram
         else:
             engine.add_range(record)
     yield from engine.flush()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:10]

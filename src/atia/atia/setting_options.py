@@ -72,13 +72,20 @@ def declared_settings() -> Iterator[Setting]:
             yield Setting(None, name, field)
 
 
-def with_setting_options(command: Command) -> Command:
-    """Give a command one option for each setting, in place of its `**keywords`. Those not typed are None."""
+def with_setting_options(*sections: str) -> Callable[[Command], Command]:
+    """Give a command an option for each setting of the top level and of `sections`, in place of its
+    `**keywords`. Those not typed are None.
+    """
+    settings = [setting for setting in declared_settings() if setting.section in (None, *sections)]
+    return lambda command: _with_options(command, settings)
+
+
+def _with_options(command: Command, settings: list[Setting]) -> Command:
     signature = inspect.signature(command)
     own = [
         parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD
     ]
-    added = [_parameter(setting) for setting in declared_settings()]
+    added = [_parameter(setting) for setting in settings]
     command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return command

@@ -10,7 +10,8 @@ INTRODUCTION = """\
 <!-- `make docs` writes this page from the settings' declarations. -->
 
 Every setting can be given in a YAML file, with `--config FILE`, or as an option of `atia label`, which
-takes precedence. An unknown key or a value out of range is an error.
+takes precedence. `atia inspect` and `atia convert` take those of `recording` and the top level.
+An unknown key or a value out of range is an error.
 
 ```yaml
 fusion:

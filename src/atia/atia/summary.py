@@ -24,9 +24,9 @@ def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float
         "Frames": f"{span.frames:,} over {span.last_t_s - span.first_t_s:,.1f} s"
         + ("" if span.images else ", without images"),
         "Labels": f"{train:,} to train on{f' ({by_class})' if train else ''}, {counts.ignore:,} to ignore, "
-        f"on {counts.tracks:,} tracks",
+        f"on {_counted(counts.tracks, 'track')}",
         "Radio confirmed": f"{counts.confirmed:,} training labels ({counts.confirmed / max(train, 1):.0%}), "
-        f"from {len(counts.devices_seen):,} devices",
+        f"from {_counted(len(counts.devices_seen), 'device')}",
         "Heard, never seen": _listed(sorted(counts.devices_never_seen)) or "none",
         "Range offsets": _listed(
             f"{anchor} {offset_m:+z.2f} m" for anchor, offset_m in sorted(run.offsets_m.items())
@@ -65,6 +65,10 @@ def _headline(path: Path, outcome: Outcome, seconds: float) -> str:
         return f"{path} is labelled already, so nothing was added. --redo labels it again."
     resumed = f", resuming after {outcome.frames_before:,} frames" if outcome.frames_before else ""
     return f"Labelled {path} in {seconds:.1f} s{resumed}."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
+import signal
+
 import pytest
 
-from atia.cli import main
+from atia_core.recordings.bag_writer import BagWriter
 
 FILES = {
     "camera.yaml": "image_width: 640\nimage_height: 480\ncamera_name: gate\nfps: 10\nheight_m: 4\n"
@@ -18,16 +20,6 @@ def folder(tmp_path):
     for name, text in FILES.items():
         (tmp_path / "gate" / name).write_text(text)
     return tmp_path / "gate"
-
-
-@pytest.fixture
-def atia(capsys):
-    def atia(*arguments):
-        with pytest.raises(SystemExit) as end:
-            main([str(argument) for argument in arguments])
-        return end.value.code, "".join(capsys.readouterr())
-
-    return atia
 
 
 def test_inspect_says_the_same_of_a_folder_and_of_its_bag(atia, folder, tmp_path):
@@ -71,3 +63,20 @@ def test_rig_and_config_repair_a_recording(atia, folder, tmp_path, command):
     assert atia(*arguments)[0] == 1
     assert not (tmp_path / "bag").exists()
     assert atia(*arguments, "--rig", tmp_path / "rig.yaml", "--config", tmp_path / "config.yaml")[0] == 0
+
+
+def test_rig_places_an_anchor_by_address_in_a_bag_that_has_its_pseudonym(atia, folder, tmp_path):
+    for name in ("anchors.csv", "ranges.csv"):
+        (folder / name).write_text(FILES[name].replace("pole", "DE:CA:01:30:C9:A1"))
+    (tmp_path / "rig.yaml").write_text("anchors: {deca0130c9a1: {parent: world, xyz: [7, 8, 9]}}")
+    (tmp_path / "fleet.key").write_text("5a" * 32)
+    key = ("--key-file", tmp_path / "fleet.key")
+    assert atia("convert", folder, tmp_path / "bag", *key)[0] == 0
+    _, said = atia("inspect", tmp_path / "bag", "--rig", tmp_path / "rig.yaml", *key)
+    assert "fixed at (7.00, 8.00, 9.00)" in said and "no range names" not in said
+
+
+def test_terminated_conversion_leaves_nothing_behind(atia, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(BagWriter, "frame", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert atia("convert", folder, tmp_path / "bag")[0] == 130
+    assert list(tmp_path.iterdir()) == [folder]

@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 import pytest
 
-from atia.cli import main
 from atia_core.pseudonyms import Pseudonyms
 from atia_labeler.dataset.reader import open_dataset
 
@@ -83,19 +82,6 @@ def recording(tmp_path_factory):
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines) + "\n")
     return folder
-
-
-@pytest.fixture
-def atia(capsys, monkeypatch):
-    """Runs the command in this process, and gives its exit status and all that it printed."""
-    monkeypatch.setenv("COLUMNS", "200")
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main([str(argument) for argument in arguments])
-        return ending.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture
@@ -185,6 +171,18 @@ def test_other_settings_need_redo_which_loses_nothing_if_killed(atia, recording,
     assert_whole(out)
     assert not any(row["device"] for row in labels_csv(out))
     assert len(list(out.rglob("*.jpg"))) == FRAMES
+
+
+def test_corrected_anchor_needs_redo_which_adds_no_duplicates(atia, recording, out, tmp_path):
+    atia("label", recording, "--out", out)
+    corrected = shutil.copytree(recording, tmp_path / "corrected")
+    anchors = corrected / "anchors.csv"
+    anchors.write_text(anchors.read_text().replace("0,-4,2", "0,-4,2.1"))
+    status, said = atia("label", corrected, "--out", out)
+    assert status == 1
+    assert re.search(r"\(other anchors\).*--redo", said)
+    assert atia("label", corrected, "--out", out, "--redo")[0] == 0
+    assert_whole(out)
 
 
 def test_run_that_is_killed_twice_carries_on(atia, recording, out):

@@ -31,10 +31,13 @@ class Picture:
     def jpeg(self) -> bytes:
         if self._jpeg is None:
             assert self._pixels is not None
-            self._jpeg = cv2.imencode(".jpg", self._pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[
-                1
-            ].tobytes()
+            _, encoded = cv2.imencode(".jpg", self._pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+            self._jpeg = encoded.tobytes()
         return self._jpeg
+
+    def with_jpeg(self) -> "Picture":
+        """Every frame is compressed in the end, so a thread that reads ahead may as well do it."""
+        return Picture(pixels=self._pixels, jpeg=self.jpeg())
 
     def compressed(self) -> "Picture":
         """The same picture without its pixels, for waiting in memory."""

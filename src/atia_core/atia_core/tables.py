@@ -15,6 +15,13 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 ])\d{3}((?P=group)\d{3})*([.,]\d+)?")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # What `surrogateescape` makes of such bytes.
+_SAVE_AS_UTF8 = "save it as `CSV UTF-8` in Excel, or with the character set UTF-8 in LibreOffice"
+_ROUNDED_NAME = re.compile(r"\d[.,]\d+E\+\d+")
+
+
+class LineError(InputError):
+    """A fault of one line, which says nothing about the others."""
 
 
 class Row:
@@ -31,6 +38,11 @@ class Row:
         cell = self._cell(column)
         if not cell:
             raise self.error(f"`{column}` is empty; fill it in, or delete the line")
+        if _ROUNDED_NAME.fullmatch(cell):
+            raise self._spoilt(
+                f"`{column}` is {cell}, so a spreadsheet has rounded a name as if it were a number; "
+                "import the original again with that column as text"
+            )
         return normalize("NFC", cell)  # An accent is one character to Windows, and two to macOS.
 
     def optional_number(self, column: str) -> float | None:
@@ -55,7 +67,11 @@ class Row:
             raise self.error(f"`{column}` is {self._cell(column)!r}, but must be a whole number")
         return int(value)
 
-    def error(self, cause: str) -> InputError:
+    def error(self, cause: str) -> LineError:
+        return LineError(*self._spoilt(cause).args)
+
+    def _spoilt(self, cause: str) -> InputError:
+        """Leaving out such lines would lose all that one device measured."""
         return InputError(f"{self._table.path}, line {self.line}: {cause}")
 
     def _cell(self, column: str) -> str:
@@ -65,11 +81,10 @@ class Row:
                 "write decimals with a point, and put text that holds the separator in quotes"
             )
         position = self._table.positions.get(column)
-        return (
-            ""
-            if position is None or position >= len(self._cells)
-            else self._cells[position].strip().strip("\0")
-        )
+        cell = "" if position is None or position >= len(self._cells) else self._cells[position]
+        if not cell.isascii() and _NOT_UTF8.search(cell):
+            raise self._spoilt(f"`{column}` is not UTF-8 text; {_SAVE_AS_UTF8}")
+        return cell.strip().strip("\0")
 
 
 def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> Iterator[Row]:
@@ -79,7 +94,11 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
     """
     line = 0
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        # The encoding of titles and of unused columns does not matter.
+        with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            if "\0" in file.read(8):
+                raise InputError(f"{path}: UTF-16 (`Unicode text`) or not text at all; {_SAVE_AS_UTF8}")
+            file.seek(0)
             table = _find_header(path, file, columns) if header else _without_header(path, file, columns)
             file.seek(0)
             lines = csv.reader(islice(file, table.header_line, None), table.dialect, strict=True)
@@ -91,8 +110,6 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
                     yield Row(table, line, cells)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as `CSV UTF-8`") from None
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line + 1}: a quote is not closed, or text follows it ({error})"
@@ -102,12 +119,12 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
 class _Table:
     """What the rows of one file have in common."""
 
-    def __init__(self, path: Path, delimiter: str, header: list[str], header_line: int) -> None:
+    def __init__(self, path: Path, delimiter: str, header: list[str], header_line: int, width: int) -> None:
         self.path = path
         self.dialect = _dialect(delimiter)
         self.header = header
         self.header_line = header_line
-        self.width = len(header) if header_line else 1 << 16
+        self.width = width
         self.positions = {_column_name(cell): position for position, cell in enumerate(header)}
         self._decimal_mark = ""
 
@@ -153,12 +170,13 @@ def _find_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
             elif twice := [column for column in columns if names.count(column) > 1]:
                 raise InputError(f"{path}, line {number}: two columns are named `{twice[0]}`; keep one")
             else:
-                return _Table(path, delimiter, cells, number)
+                return _Table(path, delimiter, cells, number, len(cells))
     raise InputError(f"{path}: no column {', '.join(missing)}; the header must name {','.join(columns)}")
 
 
 def _without_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
     line = next((line for line in file if line.strip()), "")
+    skipped = int(line.lower().startswith("sep="))  # Excel's hint.
     # The comma comes last, since it is a decimal mark wherever something else separates the cells.
     delimiter = next((mark for mark in ";\t|, " if mark in line.strip()), ",")
-    return _Table(path, delimiter, list(columns), header_line=0)
+    return _Table(path, delimiter, list(columns), skipped, width=1 << 16)

@@ -49,10 +49,8 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; indent with spaces, and put a plain space after each colon" * isinstance(
-            error, ScannerError
-        )
-        raise InputError(f"{path}{line}: {error.problem}{hint}") from None
+        hint = "; indent with spaces, and put a plain space after each colon"
+        raise InputError(f"{path}{line}: {error.problem}{hint * isinstance(error, ScannerError)}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     content = {} if content is None else content

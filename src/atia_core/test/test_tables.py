@@ -27,13 +27,15 @@ def read(tmp_path):
         "Ranges, north gate,\n,,\nRange M , DEVICE,note\n 1.5 , 007 ,\n\n,,\n-1.23425E+03,Jörg,ok,,\n",
         "# device,range_m\n007,1.5\n# the radio restarted\nJörg,-1234.25\n",
         "device,range_m\n007,1.5\ndevice,range_m\nJörg,-1234.25\n",
+        "Tor Süd;;\r\ndevice;range_m;Größe\r\n007;1,5;groß\r\n".encode("cp1252") + "Jörg;-1234,25;".encode(),
+        '"Gate;\nnorth"\n"device";"range_m";"note"\n"007";1,5;"a ""b"";\nc"\n"Jörg";-1234,25;\n',
     ],
 )
 def test_table_reads_the_same_however_it_was_saved(read, text):
     assert read(text) == [("007", 1.5), ("Jörg", -1234.25)]
 
 
-@pytest.mark.parametrize("text", ["a,1.5,-1\n", "a 1.5 -1\n", "\na;1,5;-1\n"])
+@pytest.mark.parametrize("text", ["a,1.5,-1\n", "a 1.5 -1\n", "\na;1,5;-1\n", "sep=;\na;1,5;-1\n"])
 def test_table_may_have_no_header(read, text):
     assert read(text, header=False) == [("a", 1.5)]
 
@@ -52,6 +54,9 @@ def test_table_may_have_no_header(read, text):
         ('device,range_m\na,1.5\nb,"1,234"\n', "line 3: `range_m` is '1,234'"),
         ('device,range_m,note\na,1,"open\nb,2,\n', "line 2: a quote"),
         ("device,range_m\n".encode("utf-16"), "save it as `CSV UTF-8`"),
+        ("device\trange_m\n".encode("utf-16-be"), "UTF-16"),
+        ("device,range_m\nJörg,1\n".encode("cp1252"), "line 2: `device` is not UTF-8"),
+        ("device;range_m\n1,12233E+11;1\n", "line 2: `device` is 1,12233E+11"),
     ],
 )
 def test_what_could_be_misread_is_refused_with_its_place(read, text, message):

@@ -2,9 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from atia.config import load_config
+from atia.setting_options import override, with_setting_options
+from atia.terminal import progress_bar
+from atia_core.pseudonyms import Pseudonyms
+from atia_core.recordings import open_recording
+from atia_core.recordings.convert import convert_recording
+from atia_core.rig import load_rig
 
 
 class Storage(StrEnum):
@@ -12,6 +20,7 @@ class Storage(StrEnum):
     SQLITE3 = "sqlite3"
 
 
+@with_setting_options("recording")
 def convert(
     folder: Annotated[Path, typer.Argument(help="A recording folder, or a bag to take Atia's topics from.")],
     bag: Annotated[Path, typer.Argument(help="A new folder, or a new .mcap or .db3 file.")],
@@ -20,23 +29,19 @@ def convert(
     rig: Annotated[
         Path | None, typer.Option(help="A YAML file that overrides extrinsics and height.")
     ] = None,
+    **settings: Any,
 ) -> None:
     """Write a recording folder as a ROS 2 bag.
 
     Hardware addresses become pseudonyms, and the camera's height becomes the TF frame `ground`.
     """
-    from atia.config import load_config
-    from atia.terminal import progress_bar
-    from atia_core.pseudonyms import Pseudonyms
-    from atia_core.recordings import open_recording
-    from atia_core.recordings.convert import convert_recording
-    from atia_core.rig import load_rig
-
-    settings = load_config(config)
-    with open_recording(folder, settings.recording, load_rig(rig) if rig else None) as recording:
-        conceal = Pseudonyms.load(settings.key_file).conceal
-        with progress_bar(f"Converting {folder.name}") as on_progress:
-            frames, ranges = convert_recording(recording, bag, conceal, storage.value, on_progress)
+    configuration = override(load_config(config), settings)
+    pseudonyms, mounts = Pseudonyms.load(configuration.key_file), load_rig(rig) if rig else None
+    with (
+        open_recording(folder, configuration.recording, mounts, pseudonyms) as recording,
+        progress_bar(f"Converting {folder.name}") as on_progress,
+    ):
+        frames, ranges = convert_recording(recording, bag, pseudonyms.conceal, storage.value, on_progress)
     typer.echo(f"Wrote {frames} frames and {ranges} ranges to {bag}.")
     for problem, count in recording.problems.most_common():
         typer.echo(f"{count:>8} {problem}")

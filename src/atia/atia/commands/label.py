@@ -20,7 +20,7 @@ from atia_labeler.dataset.writer import write_dataset
 from atia_labeler.drawing.video import write_video
 
 
-@with_setting_options
+@with_setting_options("fusion", "recording", "labeler")
 def label(
     recordings: Annotated[list[Path], typer.Argument(help="Bags or recording folders.")],
     out: Annotated[Path, typer.Option(help="The dataset: a new folder, or one to add to.")],

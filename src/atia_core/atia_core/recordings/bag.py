@@ -22,6 +22,7 @@ from atia_core.recordings.topics import TopicChooser, camera_name
 from atia_core.ros_messages import is_rectified, picture_of
 
 _SAME_STAMP_NS = 1_000_000  # A detector copies its image's stamp, though perhaps by way of a float.
+_LATE_NS = NS_PER_S  # Ranges and transforms come in batches, which may overlap by this much.
 _TRIED_IMAGES = 30  # A camera may start with some broken images.
 _PAGE = 256
 
@@ -39,7 +40,7 @@ class Bag(Source):
         self._parts = parts = self._resources.enter_context(closing(Parts(self.path)))
         index = BagIndex(parts, self)
         self.kind = f"{parts.kind} bag".strip() + f" in {len(parts.paths)} files" * (len(parts.paths) > 1)
-        self.identity = index.identity
+        self.footage = index.footage
         self.problems += parts.problems
         transforms = f"{self.path}, /tf and /tf_static"
         self.origins = self.origins._replace(poses=transforms, anchors=transforms)
@@ -49,8 +50,12 @@ class Bag(Source):
         self._detections: str | None = None
         self._lenses: list[tuple[int, Lens]] = []
 
+        if not any(summary.count for summary in index.topics.values()):
+            raise InputError(
+                f"{self.path}: holds no whole message; it is empty, or was cut short at its start"
+            )
         encodings = {summary.topic.encoding for summary in index.topics.values()}
-        if encodings and encodings.isdisjoint({"cdr", "ros1"}):
+        if encodings.isdisjoint({"cdr", "ros1"}):
             raise InputError(
                 f"{self.path}: not a ROS bag: its messages are {', '.join(sorted(encodings))}, not CDR; "
                 "record with `ros2 bag record`"
@@ -60,7 +65,12 @@ class Bag(Source):
             self._read_camera(chooser)
         with self.noting_faults(self.path):
             self._read_ranges(chooser.ranges())
+        with self.noting_faults(self.path):
+            self._check_clocks()
         self._list_streams()
+
+    def calibration(self) -> list[object]:
+        return [lens for _, lens in self._lenses]
 
     def stamp_ns(self, index: int) -> int:
         return self.timeline.row(
@@ -98,7 +108,8 @@ class Bag(Source):
                 continue
             topic = self._topics[self._images].topic
             try:
-                yield row, picture_of(types.deserialize(topic, self._parts.read(row.part, row.address)))
+                image = types.deserialize(topic, self._parts.read(row.part, row.address))
+                yield row, picture_of(image).with_jpeg()
             except InputError as error:
                 yield row, error
 
@@ -164,15 +175,12 @@ class Bag(Source):
         if not self.frame_count:
             raise InputError(f"no message on {topic} can be read: {self._topics[topic].complaint}")
         self.span_ns = span[0], span[1]
-        (jumps,) = self.timeline.row(
-            "SELECT total(step_ns < ?) FROM "
+        (late,) = self.timeline.row(
+            "SELECT total(step_ns < 0) FROM "
             "(SELECT stamp_ns - lag(stamp_ns) OVER (ORDER BY rowid) AS step_ns FROM stamped WHERE topic = ?)",
-            -NS_PER_S,
             topic,
         )
-        self.count(
-            "jumps back in the camera's clock (frames were sorted; better cut the bag there)", int(jumps)
-        )
+        self.count("frames out of order (sorted and used)", int(late))
 
     def _read_lenses(self, info: str, topic: str) -> None:
         self._roles[info] = "calibration"
@@ -217,6 +225,22 @@ class Bag(Source):
         leads_ns = [lead for topic in topics for lead in self._topics[topic].leads_ns]
         if camera and camera.leads_ns and leads_ns:
             self.range_skew_s = (median(leads_ns) - median(camera.leads_ns)) / NS_PER_S
+
+    def _check_clocks(self) -> None:
+        """Sorting by stamp would mix what was recorded before a jump with what was recorded after it."""
+        lineage = self.tree.lineage(self.camera_frame or "")
+        moving = {frame for frame in lineage if frame in self.tree.links and self.tree.links[frame].moves}
+        camera = self._images or self._detections
+        for name in sorted(self._roles, key=lambda name: name != camera):
+            for frame, clock in self._topics[name].clocks.items():
+                jump, role = clock.longest, self._roles[name]
+                matters = role == "ranges" or (role == "transforms" and frame in moving)
+                if jump and (name == camera or (matters and jump.back_ns > _LATE_NS)):
+                    raise InputError(
+                        f"the clock of {name} jumps back by {jump.back_ns / NS_PER_S:.1f} s, as in a looped "
+                        "replay or when a clock is set; split the bag at the message that was recorded at "
+                        f"{jump.log_ns / NS_PER_S:.3f} s, and label each part"
+                    )
 
     def _list_streams(self) -> None:
         for name, summary in sorted(self._topics.items()):

@@ -1,6 +1,5 @@
 """A recording folder: a video, a calibration and CSV files."""
 
-import hashlib
 import math
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from atia_core.recordings.read_ahead import read_ahead
 from atia_core.recordings.source import NS_PER_S, Exposure, Origins, Source, Stream
 from atia_core.recordings.timeline import Reading
 from atia_core.recordings.video import Video
-from atia_core.tables import Row, read_table
+from atia_core.tables import LineError, Row, read_table
 from atia_core.yaml_files import load_yaml
 
 FIRST_FRAME_NS = 1000 * NS_PER_S
@@ -25,23 +24,31 @@ _TABLES = {
     "ranges.csv": ("t", "anchor", "device", "range_m"),
     "detections.csv": ("frame", "class", "left", "top", "right", "bottom", "score"),
 }
+_FILES = ("camera.yaml", *_TABLES)
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts", ".mts", ".mpg", ".h264", ".mjpeg")
 _MOST_UNREADABLE = 0.05  # A serial line garbles a reading now and then; more means a misread format.
 
 
 def is_recording_folder(path: Path) -> bool:
-    return any((path / name).exists() for name in ("camera.yaml", *_TABLES)) or bool(_videos(path))
+    return path.is_dir() and bool(_videos(path) or any(_file(path, name).exists() for name in _FILES))
+
+
+def _file(folder: Path, name: str) -> Path:
+    """Windows takes `Detections.CSV` for the same name, so its users do too."""
+    return max((path for path in folder.iterdir() if path.name.lower() == name), default=folder / name)
 
 
 def _videos(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[Vv]ideo.*") if path.suffix.lower() in _VIDEO_SUFFIXES)
+    videos = (path for path in folder.iterdir() if path.suffix.lower() in _VIDEO_SUFFIXES)
+    return sorted(path for path in videos if path.name.lower().startswith("video."))
 
 
 class Folder(Source):
     def _read(self) -> None:
         self.kind = "recording folder"
+        self._files = {name: _file(self.path, name) for name in _FILES}
         names = ("ranges.csv", "poses.csv", "anchors.csv", "detections.csv")
-        self.origins = Origins(*(str(self.path / name) for name in names))
+        self.origins = Origins(*(str(self._files[name]) for name in names))
         self._video: Video | None = None
         self._fps = 0.0
         self._last_pose_ns = FIRST_FRAME_NS
@@ -51,8 +58,10 @@ class Folder(Source):
             self.camera_frame = "camera"
         self._attempt(self._read_ranges, self._read_detections)
         self._count_frames()
-        video_digest = self._video.digest() if self._video else b""
-        self.identity = hashlib.sha256(video_digest + self.timeline.digest()).hexdigest()[:16]
+        self.footage = self._video.digest() if self._video else self.timeline.boxes_digest().encode()
+
+    def calibration(self) -> list[object]:
+        return [self.lens, self.height_m, self._fps]
 
     def stamp_ns(self, index: float) -> int:
         return FIRST_FRAME_NS + round(index / self._fps * NS_PER_S)
@@ -63,11 +72,14 @@ class Folder(Source):
                 yield self._exposure(index, index, None)
             return
         expected = reached = from_index
-        for frame in read_ahead(self._video.frames(from_index)):
+        pictured = (
+            (frame, Picture(pixels=frame.pixels).with_jpeg()) for frame in self._video.frames(from_index)
+        )
+        for frame, picture in read_ahead(pictured):
             self.count("video frames that cannot be decoded", frame.number - expected)
             expected = frame.number + 1
             reached = max(expected, round(frame.periods) + 1)  # Some files promise a duration, not a count.
-            yield self._exposure(frame.number, frame.periods, Picture(pixels=frame.pixels))
+            yield self._exposure(frame.number, frame.periods, picture)
         self.count("frames that the video promises but lacks", (self.frame_count or 0) - reached)
 
     def _exposure(self, index: int, periods: float, picture: Picture | None) -> Exposure:
@@ -95,14 +107,14 @@ class Folder(Source):
             self.streams.append(
                 Stream(video.path.name, kind, count, (count - 1) / (video.fps or 1), "images")
             )
-        elif not (self.path / "detections.csv").exists():
+        elif not self._files["detections.csv"].exists():
             raise InputError(f"{self.path}: has neither video.mp4 nor detections.csv; add one of them")
         else:
             strays = sum(path.suffix.lower() in _VIDEO_SUFFIXES for path in self.path.iterdir())
             self.count("videos left unused, since only one named video.* is read", strays)
 
     def _read_camera(self) -> None:
-        path = self.path / "camera.yaml"
+        path = self._files["camera.yaml"]
         if not path.exists():
             raise InputError(f"{path}: missing; it holds the camera's ROS calibration, `fps` and `height_m`")
         camera = load_yaml(path, CameraFile)
@@ -118,7 +130,7 @@ class Folder(Source):
             raise InputError(f"{path}: `fps` is missing; give the camera's frames per second")
 
     def _rows(self, name: str, role: str) -> Iterator[Row]:
-        path, columns = self.path / name, _TABLES[name]
+        path, columns = self._files[name], _TABLES[name]
         if not path.exists():
             raise InputError(f"{path}: missing; it needs the columns {','.join(columns)}")
         count = 0
@@ -128,7 +140,7 @@ class Folder(Source):
         self.streams.append(Stream(name, "table", count, role=role))
 
     def _read_poses(self) -> None:
-        if not (self.path / "poses.csv").exists():  # The rig may place the camera.
+        if not self._files["poses.csv"].exists():  # The rig may place the camera.
             return
         for row in self._rows("poses.csv", "camera poses"):
             try:
@@ -142,17 +154,17 @@ class Folder(Source):
             raise InputError(f"{self.origins.poses}: has no rows; a fixed camera needs one")
 
     def _read_anchors(self) -> None:
-        if not (self.path / "anchors.csv").exists():  # The rig may place the anchors.
+        if not self._files["anchors.csv"].exists():  # The rig may place the anchors.
             return
         for row in self._rows("anchors.csv", "anchors"):
             name, parent = row.text("anchor"), row.text("frame").lower()
             if parent not in ("world", "camera"):
                 raise row.error(f"`frame` is {parent!r}, but must be `world` or `camera`")
             pose = Pose((row.number("x"), row.number("y"), row.number("z")))
-            earlier = self.tree.links.get(_anchor_frame(name))
+            earlier = self.tree.links.get(self._anchor_frame(name))
             if earlier and (earlier.parent, earlier.first) != (parent, pose):
                 raise row.error(f"anchor {name} already has another position; keep one")
-            self.tree.fix(_anchor_frame(name), parent, pose)
+            self.tree.fix(self._anchor_frame(name), parent, pose)
 
     def _read_ranges(self) -> None:
         self.timeline.add_readings(self._readings())
@@ -161,8 +173,8 @@ class Folder(Source):
         first_error, first_line, unreadable, readable, previous_ns = None, 0, 0, 0, -math.inf
         for row in self._rows("ranges.csv", "ranges"):
             try:
-                reading = _reading(row)
-            except InputError as error:
+                reading = self._reading(row)
+            except LineError as error:
                 first_error, first_line = first_error or error, first_line or row.line
                 unreadable += 1
                 continue
@@ -174,8 +186,24 @@ class Folder(Source):
         # Without the line's text: this is stored with the labels, and may hold part of an address.
         self.count(f"unreadable lines in ranges.csv (the first is line {first_line})", unreadable)
 
+    def _reading(self, row: Row) -> Reading:
+        anchor, range_m = row.text("anchor"), row.optional_number("range_m")
+        return Reading(
+            _stamp_ns(row),
+            anchor,
+            row.text("device"),
+            math.nan if range_m is None else range_m,
+            self._anchor_frame(anchor),
+            row.optional_number("rssi_dbm"),
+            row.optional_number("std_m"),
+        )
+
+    def _anchor_frame(self, name: str) -> str:
+        """Apart from `world` and `camera`, which an anchor may well be called."""
+        return f"anchor {self.conceal(name)}"
+
     def _read_detections(self) -> None:
-        if (self.path / "detections.csv").exists():
+        if self._files["detections.csv"].exists():
             self.timeline.add_boxes(map(self._box, self._rows("detections.csv", "detections")))
             self.has_detections = True
 
@@ -203,25 +231,8 @@ class Folder(Source):
             self.span_ns = (FIRST_FRAME_NS, last_ns)
 
 
-def _anchor_frame(name: str) -> str:
-    return f"anchor {name}"  # Apart from `world` and `camera`, which an anchor may well be called.
-
-
 def _stamp_ns(row: Row) -> int:
     t_s = row.number("t")
     if abs(t_s) > 4e9:
         raise row.error(f"`t` is {t_s:g}, but must be in seconds from the first frame")
     return FIRST_FRAME_NS + round(t_s * NS_PER_S)
-
-
-def _reading(row: Row) -> Reading:
-    anchor, range_m = row.text("anchor"), row.optional_number("range_m")
-    return Reading(
-        _stamp_ns(row),
-        anchor,
-        row.text("device"),
-        math.nan if range_m is None else range_m,
-        _anchor_frame(anchor),
-        row.optional_number("rssi_dbm"),
-        row.optional_number("std_m"),
-    )

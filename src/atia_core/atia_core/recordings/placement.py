@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
+from atia_core.digests import digest_of
 from atia_core.errors import InputError
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings.source import NS_PER_S, Source
 from atia_core.recordings.transforms import Chain
 from atia_core.records import Point
-from atia_core.rig import CameraMount, Rig
+from atia_core.rig import AnchorMount, CameraMount, Rig
 
 _WORLD_FRAMES = ("odom", "map", "world")
 _GROUND_FRAMES = ("ground", "base_footprint")
@@ -27,6 +28,7 @@ class Placement:
         self.world_frame = self._choose_world()
         self.camera = self._chain_to_camera()
         self._ground = self._chain_from_ground()
+        self._anchor_mounts = self._mounts_by_pseudonym()
         self.anchors: dict[tuple[str, str], Chain] = {}
         """By an anchor's name and the frame that its readings give."""
         self._place_anchors()
@@ -47,6 +49,13 @@ class Placement:
         chain = self._tree.chain(self.camera_frame, self._mount_anchor(name, frame))
         assert chain
         return chain
+
+    def digests(self) -> dict[str, str]:
+        anchors = {(self._source.conceal(name), chain.digest()) for (name, _), chain in self.anchors.items()}
+        return {
+            "poses": digest_of(chain.digest() for chain in (self.camera, self._ground) if chain),
+            "anchors": digest_of(sorted(anchors)),
+        }
 
     def _choose_mount(self) -> CameraMount:
         source, cameras = self._source, self._rig.cameras
@@ -126,10 +135,18 @@ class Placement:
         grounds = _named(_GROUND_FRAMES, self._tree.frames())
         return next(filter(None, (self._tree.chain(frame, self.camera_frame) for frame in grounds)), None)
 
+    def _mounts_by_pseudonym(self) -> dict[str, AnchorMount]:
+        mounts: dict[str, AnchorMount] = {}
+        for name, mount in self._rig.anchors.items():
+            if mounts.setdefault(self._source.conceal(name), mount) is not mount:
+                raise InputError(f"the rig lists anchor {name} twice, in different spellings; keep one")
+        return mounts
+
     def _place_anchors(self) -> None:
-        heard = self._source.timeline.database.execute("SELECT DISTINCT anchor, anchor_frame FROM ranges")
+        query = "SELECT DISTINCT anchor, anchor_frame FROM ranges"
+        heard = self._source.timeline.database.execute(query).fetchall()
         lost = set()
-        for name, frame in heard.fetchall():
+        for name, frame in heard:
             if chain := self._tree.chain(self.world_frame, self._mount_anchor(name, frame)):
                 self.anchors[name, frame] = chain
             else:
@@ -140,13 +157,14 @@ class Placement:
                 f"{', '.join(sorted(lost)[:8])}, which ranges come from; "
                 "add it there, or place it in a file given with --rig"
             )
-        silent = self._rig.anchors.keys() - lost - {name for name, _ in self.anchors}
+        named = {self._source.conceal(name) for name, _ in heard}
+        silent = [name for name in self._rig.anchors if self._source.conceal(name) not in named]
         self._source.count(
             f"anchors of the rig that no range names ({', '.join(sorted(silent))})", len(silent)
         )
 
     def _mount_anchor(self, name: str, recorded_frame: str) -> str:
-        mount = self._rig.anchors.get(name)
+        mount = self._anchor_mounts.get(self._source.conceal(name))
         if mount is None:
             return recorded_frame
         parent, pose = mount.parent, mount.pose()

@@ -1,8 +1,10 @@
 """One camera's frames and the radios' ranges, placed in the world and merged by time."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Self
 
+from atia_core.digests import digest_of
 from atia_core.recordings import checks
 from atia_core.recordings.placement import Placement
 from atia_core.recordings.source import NS_PER_S, Source
@@ -21,8 +23,8 @@ class Recording:
     def __init__(self, source: Source, rig: Rig) -> None:
         self.source = source
         self.path = source.path
-        self.identity = source.identity
-        """A digest of the content: moving the recording or correcting its calibration leaves it as it is."""
+        self.identity = hashlib.sha256(source.footage).hexdigest()[:16]
+        """Follows what the camera saw. Moving the recording or correcting the rest leaves it as it is."""
         self.camera = source.camera
         self.frame_count = source.frame_count
         self.has_pictures = source.has_pictures
@@ -43,6 +45,17 @@ class Recording:
 
     def close(self) -> None:
         self.source.close()
+
+    def digests(self) -> dict[str, str]:
+        """Of each part that may be corrected without making it another recording."""
+        assert self.placement
+        timeline = self.source.timeline
+        return {
+            "calibration": digest_of(self.source.calibration()),
+            **self.placement.digests(),
+            "ranges": timeline.ranges_digest(self.source.conceal),
+            "detections": digest_of([timeline.boxes_digest(), timeline.classes_digest()]),
+        }
 
     def stream(self, from_index: int = 0) -> Iterator[Frame | Range]:
         """Frames from `from_index` on, and the ranges around them, unscreened. A tie goes to the range."""

@@ -26,9 +26,9 @@ class RecordingSettings(Settings):
     """The z-up TF frame to track in. By default `odom`, or else `map`, or else the root above the camera."""
     ground_frame: str | None = None
     """A TF frame on the ground, which gives the camera's height. By default `ground` or `base_footprint`."""
-    range_clock_offset_s: float = 0.0
+    range_clock_offset_s: float = Field(default=0.0, ge=-4e9, le=4e9)
     """Added to every range's time, where the radios' clock differs from the camera's."""
-    max_pose_gap_s: float = Field(default=2.0, gt=0)
+    max_pose_gap_s: float = Field(default=2.0, gt=0, le=3600)
     """A moving camera's frames are skipped where its poses lie further apart than this."""
 
     def class_name(self, given: str) -> str:

@@ -3,7 +3,7 @@
 import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -51,9 +51,11 @@ class Origins(NamedTuple):
 class Source(ABC):
     """Reads all but the pictures up front, and notes each fault without stopping, so that all are known."""
 
-    def __init__(self, path: Path, settings: RecordingSettings) -> None:
+    def __init__(self, path: Path, settings: RecordingSettings, conceal: Callable[[str], str]) -> None:
         self.path = path
         self.settings = settings
+        self.conceal = conceal
+        """Gives every spelling of a hardware address, and its pseudonym, one name."""
         self.faults: list[str] = []
         self.problems: Counter[str] = Counter()
         self._resources = ExitStack()
@@ -61,7 +63,8 @@ class Source(ABC):
         self.tree = TransformTree(self.timeline.database)
 
         self.kind = ""
-        self.identity = ""
+        self.footage = b""
+        """A digest of what the camera saw: the images, or else the detections."""
         self.streams: list[Stream] = []
         self.origins = Origins(*[str(path)] * 4)
         self.camera = "camera"
@@ -88,6 +91,10 @@ class Source(ABC):
 
     @abstractmethod
     def _read(self) -> None: ...
+
+    @abstractmethod
+    def calibration(self) -> list[object]:
+        """All that it says of the camera, apart from the transforms."""
 
     @abstractmethod
     def stamp_ns(self, index: int) -> int:

@@ -1,14 +1,14 @@
 """Everything in a recording but its pictures, sorted by time without being held in memory."""
 
-import hashlib
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from atia_core.boxes import Boxes
+from atia_core.digests import digest_of
 
 FOREVER_NS = 1 << 62
 
@@ -77,14 +77,17 @@ class Timeline:
         columns = np.array(rows, dtype=object)
         return Boxes(columns[:, 1:5].astype(float), columns[:, 0].astype(float), columns[:, 5])
 
-    def digest(self) -> bytes:
-        """Of the ranges and boxes as values, so that how they were spelt or sorted makes no difference."""
-        digest = hashlib.sha256()
-        for query in (
-            "SELECT stamp_ns, anchor, device, range_m FROM ranges ORDER BY 1, 2, 3, 4",
-            "SELECT exposure, score, x1, y1, x2, y2, name FROM boxes ORDER BY 1, 2 DESC, 3, 4, 5, 6, 7",
-        ):
-            cursor = self.database.execute(query)
-            while rows := cursor.fetchmany(1024):
-                digest.update(repr(rows).encode())
-        return digest.digest()
+    def ranges_digest(self, conceal: Callable[[str], str]) -> str:
+        """Of the values, however spelt or sorted. One of raw addresses would let anyone test a guess."""
+        self.database.create_function("conceal", 1, conceal)
+        columns = "stamp_ns, conceal(anchor), conceal(device), range_m, rssi_dbm, std_m"
+        return digest_of(self.database.execute(f"SELECT {columns} FROM ranges ORDER BY 1, 2, 3, 4, 5, 6"))
+
+    def boxes_digest(self) -> str:
+        """Without the classes' names, which `class_names` may have changed."""
+        query = "SELECT exposure, score, x1, y1, x2, y2 FROM boxes ORDER BY 1, 2 DESC, 3, 4, 5, 6"
+        return digest_of(self.database.execute(query))
+
+    def classes_digest(self) -> str:
+        query = "SELECT name FROM boxes ORDER BY exposure, score DESC, x1, y1, x2, y2, name"
+        return digest_of(self.database.execute(query))

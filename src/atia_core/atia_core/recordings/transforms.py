@@ -4,7 +4,9 @@ import heapq
 import math
 import sqlite3
 from collections.abc import Iterator
+from functools import cached_property
 
+from atia_core.digests import digest_of
 from atia_core.poses import Pose
 from atia_core.recordings.timeline import FOREVER_NS
 
@@ -30,6 +32,14 @@ class Link:
 
     def stamps_ns(self) -> Iterator[int]:
         return iter(())
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its samples, rounded, since a spreadsheet keeps only 15 digits. Adding zero drops its sign."""
+        return digest_of((ns, [round(value, 7) + 0.0 for value in pose]) for ns, *pose in self._samples())
+
+    def _samples(self) -> Iterator[tuple[float, ...]]:
+        yield (0, *self.first.xyz, *self.first.xyzw)
 
 
 class SampledLink(Link):
@@ -69,6 +79,10 @@ class SampledLink(Link):
         query = "SELECT stamp_ns FROM poses WHERE link = ? ORDER BY stamp_ns"
         return (stamp_ns for (stamp_ns,) in self._database.execute(query, (self._number,)))
 
+    def _samples(self) -> Iterator[tuple[float, ...]]:
+        query = "SELECT stamp_ns, x, y, z, qx, qy, qz, qw FROM poses WHERE link = ? ORDER BY stamp_ns"
+        return self._database.execute(query, (self._number,))
+
     def _bracket(self, stamp_ns: int) -> tuple[tuple[int, Pose], tuple[int, Pose]]:
         if not self._before[0] <= stamp_ns < self._after[0]:
             before = self._sample("stamp_ns <= ? ORDER BY stamp_ns DESC", stamp_ns)
@@ -100,6 +114,9 @@ class Chain:
     def stamps_ns(self) -> Iterator[int]:
         """When any of its links was sampled, in order."""
         return heapq.merge(*(link.stamps_ns() for link in self._up + self._down))
+
+    def digest(self) -> str:
+        return digest_of(link.digest for link in self._up + self._down)
 
     @property
     def varies(self) -> bool:

@@ -211,7 +211,51 @@ def test_late_shuffled_and_repeated_messages_are_put_in_order(tape, converted, p
         logged.log_ns += int(rng.integers(0, 0.9 * S)) + 20 * S * logged.topic.endswith("detections")
     played = play(tape)
     assert played.facts() == play(converted).facts()
+    assert played.problems.pop("frames out of order (sorted and used)")
     assert played.problems == {"frames skipped for repeating a stamp": 1}
+
+
+def set_back(messages, back_ns):
+    for logged in messages:
+        for stamped in getattr(logged.message, "transforms", [logged.message]):
+            stamp = stamped.header.stamp
+            stamp.sec, stamp.nanosec = divmod(stamp.sec * S + stamp.nanosec - back_ns, S)
+
+
+def test_looped_replay_is_refused_with_the_place_to_split_it(tape, refusal):
+    tape += [replace(logged, log_ns=logged.log_ns + 4 * S) for logged in tape]
+    (message,) = refusal(tape).splitlines()
+    assert "/front/image_raw/compressed jumps back by 2.2 s" in message and "at 1004.000 s" in message
+
+
+@pytest.mark.parametrize("topic", ["compressed", "/ranges", "/tf"])
+def test_any_clock_that_is_set_back_is_refused(tape, refusal, topic):
+    set_back([logged for logged in tape.on(topic) if logged.log_ns > 1001 * S], int(1.25 * S))
+    assert f"{topic} jumps back by 1." in refusal(tape)
+
+
+@pytest.mark.parametrize("topic", ["compressed", "/ranges", "/tf"])
+def test_one_very_late_message_is_no_jump(tape, converted, play, topic):
+    tape.on(topic)[1].log_ns += int(1.5 * S)
+    assert play(tape).facts() == play(converted).facts()
+
+
+def test_corrected_bag_is_the_same_recording_and_says_what_changed(robot, tmp_path):
+    def known_by():
+        with open_recording(robot.mcap(tmp_path / "robot.mcap")) as recording:
+            return {"identity": recording.identity, **recording.digests()}
+
+    def noticed(before):
+        return {part for part, digest in known_by().items() if digest != before[part]}
+
+    before, static = known_by(), robot.on("/tf_static")[0].message.transforms
+    static[3].transform.translation.z = 2.0
+    assert noticed(before) == {"anchors"}
+    static[0].transform.translation.z = 1.6
+    change_info(robot, d=np.zeros(5))
+    assert noticed(before) == {"anchors", "poses", "calibration"}
+    robot.drop(robot.on("compressed")[-1:])
+    assert "identity" in noticed(before)
 
 
 def test_resuming_starts_at_the_same_frame(converted, play):

@@ -72,19 +72,70 @@ def test_files_saved_by_a_german_spreadsheet_are_the_same_recording(drive, play)
     assert after.recording.identity == before.recording.identity
 
 
-def test_identity_follows_the_content_and_not_the_place_or_the_calibration(drive, play):
-    identities = [play(drive).recording.identity]
-    drive.path = drive.path.rename(drive.path.with_name("moved"))
-    drive.replace("camera.yaml", "height_m: 1.5", "height_m: 1.6")
-    assert play(drive, range_clock_offset_s=0.1).recording.identity == identities[0]
-    for change in (
-        lambda: drive.replace("ranges.csv", ",5.125,", ",5.25,"),
-        lambda: drive.replace("detections.csv", "0.95", "0.94"),
-        lambda: drive.film(count=13),
-    ):
-        change()
-        identities.append(play(drive).recording.identity)
-    assert len(set(identities)) == 4
+def test_case_of_file_names_makes_no_difference(drive, play):
+    before = play(drive)
+    for path in list(drive.path.iterdir()):
+        path.rename(path.with_name(path.name.upper()))
+    assert play(drive).facts() == before.facts()
+
+
+def known_by(drive):
+    with open_recording(drive.path) as recording:
+        return {"identity": recording.identity, **recording.digests()}
+
+
+@pytest.mark.parametrize(
+    ("change", "noticed"),
+    [
+        (lambda d: setattr(d, "path", d.path.rename(d.path.with_name("moved"))), set()),
+        (
+            lambda d: d.edit("poses.csv", lambda lines: [line.replace(".0,", ",") for line in lines[::-1]]),
+            set(),
+        ),
+        (lambda d: d.replace("camera.yaml", "height_m: 1.5", "height_m: 1.6"), {"calibration"}),
+        (lambda d: d.replace("camera.yaml", "152", "153"), {"calibration"}),
+        (lambda d: d.replace("camera.yaml", "fps: 5", "fps: 6"), {"calibration"}),
+        (lambda d: d.replace("poses.csv", "1.1,2.2,", "1.1,2.3,"), {"poses", "anchors"}),
+        (lambda d: d.replace("anchors.csv", "10,4,3", "10,4,2"), {"anchors"}),
+        (lambda d: d.replace("ranges.csv", ",5.125,", ",5.25,"), {"ranges"}),
+        (lambda d: d.replace("detections.csv", "0.95", "0.94"), {"detections"}),
+        (lambda d: d.replace("detections.csv", "car", "cyclist"), {"detections"}),
+        (lambda d: d.film(count=13), {"identity"}),
+    ],
+)
+def test_identity_follows_the_video_and_every_correction_is_noticed(drive, change, noticed):
+    before = known_by(drive)
+    change(drive)
+    assert {part for part, digest in known_by(drive).items() if digest != before[part]} == noticed
+
+
+def test_without_a_video_the_detections_give_the_identity(drive):
+    (drive.path / "video.mp4").unlink()
+    before = known_by(drive)["identity"]
+    drive.replace("ranges.csv", ",5.125,", ",5.25,")
+    assert known_by(drive)["identity"] == before
+    drive.replace("detections.csv", "0.95", "0.94")
+    assert known_by(drive)["identity"] != before
+
+
+def test_name_that_a_spreadsheet_spoilt_is_refused_however_few_its_readings(drive, refusal):
+    original = (drive.path / "ranges.csv").read_bytes()
+    for name, cause in (("Jörg".encode("cp1252"), "`CSV UTF-8`"), (b"1.12233E+11", "as text")):
+        (drive.path / "ranges.csv").write_bytes(original + b"1,pole,%s,5\n" % name)
+        assert "ranges.csv, line 66: `device`" in refusal(drive) and cause in refusal(drive)
+
+
+def test_anchors_address_matches_in_any_spelling(drive, play, refusal):
+    drive.replace("ranges.csv", "pole", "DE:CA:01:30:C9:A1")
+    drive.replace("anchors.csv", "pole", "deca0130c9a1")
+    assert play(drive).ranges[0].anchor_xyz == (10, 4, 3)
+    before = known_by(drive)
+    drive.replace("ranges.csv", "DE:CA:01:30:C9:A1", "de_ca_01_30_c9_a1")
+    assert known_by(drive) == before
+    anchors = {"de-ca-01-30-c9-a1": {"parent": "world", "xyz": (1, 2, 3)}}
+    played = play(drive, rig={"anchors": anchors})
+    assert (played.ranges[0].anchor_xyz, played.problems) == ((1, 2, 3), {})
+    assert "twice" in refusal(drive, rig={"anchors": anchors | {"deca.0130.c9a1": {}}})
 
 
 def test_without_a_video_the_poses_say_how_many_frames_there_are(drive, play):
