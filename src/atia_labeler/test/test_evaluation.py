@@ -93,6 +93,7 @@ def test_hidden_people_and_distractors_in_mot_truth_are_not_missed(street, score
         ({"annotations": []}, "images"),
         ("0,1,20,60,30,80\n", "line 1: frames must count from 1"),
         ("1,1,20,60,wide,80\n", "line 1: `width`"),
+        ("frame,id,left,top,right,bottom\n1,1,20,60,50,140\n", "line 1: not MOT labels"),
         ("", "marks nothing"),
     ],
 )
@@ -107,5 +108,8 @@ def test_truth_for_one_of_several_recordings_must_say_which(street, score):
     street.store(street.frames(1, labels=[]), recording="other", source="yard")
     with pytest.raises(InputError, match="--recording"):
         score("1,1,20,60,30,80\n")
+    with pytest.raises(InputError, match="no recording `lane`"):
+        score("1,1,20,60,30,80\n", recording="lane")
+    assert score("frame,id,x,y,w,h\n1,1,20,60,30,80\n", recording="street").overall.recall == 1
     assert score("1,1,20,60,30,80\n", recording="street").overall.recall == 1
     assert score("0,1,20,60,30,80\n", recording="yard", first_frame=0).overall.recall == 0

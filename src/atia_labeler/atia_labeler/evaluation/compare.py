@@ -17,6 +17,9 @@ def read_truth(
     """A .json file is COCO, and any other is MOT. `recording` is the start of a run's name."""
     runs = dataset.runs()
     candidates = [run for run in runs if run.name.startswith(recording or "")]
+    if not candidates:
+        names = ", ".join(run.name for run in runs)
+        raise InputError(f"{dataset.folder} has no recording `{recording}`. Give --recording one of {names}.")
     classes, run_named = set(dataset.classes()), partial(_run_named, path, runs, candidates)
     if path.suffix.lower() == ".json":
         truth = read_coco_truth(path, classes, run_named, first_frame)

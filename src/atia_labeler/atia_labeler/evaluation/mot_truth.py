@@ -1,5 +1,6 @@
 """Reads true labels in MOTChallenge's format."""
 
+import re
 from pathlib import Path
 
 from atia_core.tables import Row, read_table
@@ -18,6 +19,7 @@ def read_mot_truth(path: Path, classes: set[str], run: Run, first_frame: int | N
     frames: dict[tuple[int, int], TrueFrame] = {}
     for row in read_table(path, COLUMNS, header=False):
         if not frames and row.text("frame").lower().lstrip("#<").startswith("frame"):
+            _check_header(row)
             continue
         index = row.integer("frame") - first_frame
         if index < 0:
@@ -25,6 +27,12 @@ def read_mot_truth(path: Path, classes: set[str], run: Run, first_frame: int | N
         frames.setdefault((run.id, index), TrueFrame()).objects.append(_true_object(row, names))
     marked = {true.class_name for frame in frames.values() for true in frame.objects if true.scored}
     return Truth(frames, marked, f"MOT; frames numbered from {first_frame}")
+
+
+def _check_header(row: Row) -> None:
+    """Columns go by position, so a table of corners would be scored as if they were sizes."""
+    if not re.search(r"width|(?<![a-z])w(?![a-z])", row.text("width").lower()):
+        raise row.error(f"not MOT labels, whose columns begin {','.join(COLUMNS[:6])}; give those, or COCO")
 
 
 def _class_names(labels_file: Path, classes: set[str]) -> dict[int, str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 from atia_core.classes import BUILT_IN_CLASSES
 
@@ -32,6 +33,6 @@ class Truth:
 
 def atia_class(name: str, known: set[str]) -> str:
     """Atia's name for a class that the truth calls `name`."""
-    name = name.strip().lower()
+    name = normalize("NFC", name).strip().lower()
     synonyms = (own for own, kind in BUILT_IN_CLASSES.items() if name in kind.detected_as)
     return name if name in known else next(synonyms, name)

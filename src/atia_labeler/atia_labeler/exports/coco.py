@@ -22,9 +22,8 @@ def export_coco(dataset: Dataset, out: Path, frames: Iterator[tuple[Run, StoredF
         "images": (_export_image(run, stored, out) for run, stored in frames),
         "annotations": _annotations(dataset, category_ids),
     }
-    with (out / "annotations.json").open(
-        "w", encoding="utf-8"
-    ) as file:  # An entry at a time, for flat memory.
+    # An entry at a time, for flat memory.
+    with (out / "annotations.json").open("w", encoding="utf-8") as file:
         file.write('{"info": {"description": "Labelled by Atia"}, "licenses": []')
         for section, entries in sections.items():
             file.write(f',\n"{section}": [')
@@ -67,9 +66,8 @@ def _annotations(dataset: Dataset, category_ids: dict[str, int]) -> Iterator[Ent
     for _, stored in dataset.every_frame():
         for label in stored.labels:
             for category_id in in_use if label.use == "ignore" else [category_ids[label.class_name]]:
-                yield {"id": next(numbers), "image_id": stored.id, "category_id": category_id} | _annotation(
-                    label
-                )
+                ids = {"id": next(numbers), "image_id": stored.id, "category_id": category_id}
+                yield ids | _annotation(label)
 
 
 def _annotation(label: Label) -> Entry:
