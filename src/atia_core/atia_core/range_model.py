@@ -16,9 +16,9 @@ CELL_S = 0.5
 
 # Multipath of WiFi FTM on phones. Users of the model learn one factor on it, which is small for UWB.
 DEVICE_OFFSET_M = 0.65
-LINK_OFFSET_M = 0.28
-DRIFT_M = 0.37
-DRIFT_PER_NOISE = 0.26  # A noisy link drifts more.
+LINK_OFFSET_M = 0.23
+DRIFT_M = 0.25
+DRIFT_PER_NOISE = 0.37  # A noisy link drifts more.
 DRIFT_S = 2.0
 
 # Student's t on each side of the distance.
@@ -27,7 +27,7 @@ LONG_DOF = 2.0
 LONG_SCALE = 2.5
 LEAST_NOISE_M = 0.05
 LINK_NOISE_READINGS = 10  # A link's own noise outweighs the rig's once it has this many readings.
-BEND_MPS2 = 1.5  # Of a range, apart from passing by.
+BEND_MPS2 = 1.35  # Of a range, apart from passing by.
 FIRST_BEND_MPS2 = 3.0
 PASSING_S = 2.0
 PASSING = 0.5
@@ -66,15 +66,15 @@ def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int])
     knot, share = links * shape[1] + knot, position - knot
 
     error_m = range_m - _running_median(links, range_m)
-    noise_m = np.full(len(links), 1.0)
+    noise_m, long_scale = np.full(len(links), 1.0), 1.0
     bend_mps2 = np.full((shape[0], shape[1] - 2), FIRST_BEND_MPS2)
     for _ in range(_ROUNDS):
-        curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m), bend_mps2)
+        curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m, long_scale), bend_mps2)
         bend_mps2 = _likely_bend(curve_m.reshape(shape))
         error_m = range_m - (curve_m[knot] * (1 - share) + curve_m[knot + 1] * share)
-        noise_m = _link_noise(links, error_m)
+        noise_m, long_scale = _link_noise(links, error_m), _lopsidedness(error_m)
 
-    cell, weights = knot + (share > 0.5), _weights(error_m, noise_m)
+    cell, weights = knot + (share > 0.5), _weights(error_m, noise_m, long_scale)
     weight = np.bincount(cell, weights, len(curve_m))
     range_m = curve_m + np.bincount(cell, weights * error_m, len(curve_m)) / np.maximum(weight, 1e-12)
     by_link = np.ones(shape[0])
@@ -82,9 +82,16 @@ def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int])
     return Cells(range_m.reshape(shape), weight.reshape(shape), by_link)
 
 
-def _weights(error_m: Floats, noise_m: Floats) -> Floats:
+def _lopsidedness(error_m: Floats) -> float:
+    """How much wider the noise is on the long side. A radio with no multipath to speak of gives 1."""
+    low_m, middle_m, high_m = np.quantile(error_m.clip(-10, 10), [0.07, 0.5, 0.93])
+    short_m, long_m = middle_m - low_m + LEAST_NOISE_M, high_m - middle_m + LEAST_NOISE_M
+    return float(np.clip(long_m / short_m, 1, LONG_SCALE))
+
+
+def _weights(error_m: Floats, noise_m: Floats, long_scale: float) -> Floats:
     dof = np.where(error_m > 0, LONG_DOF, SHORT_DOF)
-    return (dof + 1) / (dof * (noise_m * np.where(error_m > 0, LONG_SCALE, 1)) ** 2 + error_m**2)
+    return (dof + 1) / (dof * (noise_m * np.where(error_m > 0, long_scale, 1)) ** 2 + error_m**2)
 
 
 def _likely_bend(curve_m: Floats) -> Floats:
@@ -115,7 +122,10 @@ def _smooth_curves(knot: Ints, share: Floats, range_m: Floats, weights: Floats, 
     """Whittaker's smoother, for all links in one banded system."""
     stiffness = np.pad(1 / (bend_mps2**2 * CELL_S**3), [(0, 0), (2, 2)])
     ending, middle, starting = stiffness[:, :-2].ravel(), stiffness[:, 1:-1].ravel(), stiffness[:, 2:].ravel()
-    bands, size = np.array([ending + 4 * middle + starting + 1e-8, -2 * (middle + starting), starting]), len(middle)
+    bands, size = (
+        np.array([ending + 4 * middle + starting + 1e-8, -2 * (middle + starting), starting]),
+        len(middle),
+    )
     before, after = weights * (1 - share), weights * share
     bands[0] += np.bincount(knot, before * (1 - share), size) + np.bincount(knot + 1, after * share, size)
     bands[1] += np.bincount(knot, before * share, size)

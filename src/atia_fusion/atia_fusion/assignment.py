@@ -85,7 +85,9 @@ class _Chains:
         ending_at = np.zeros((CHAINS, count + 1))
         ending_at[:, 1:] = np.where(free, self._scores[:, slots, device] / heat, _NEVER)
         for slot in np.flatnonzero((follows[:-1, 1:] == 0).any(axis=1)):
-            ending_at[:, slot + 1] += np.logaddexp.reduce(ending_at[:, : slot + 1] + follows[slot, : slot + 1], axis=1)
+            ending_at[:, slot + 1] += np.logaddexp.reduce(
+                ending_at[:, : slot + 1] + follows[slot, : slot + 1], axis=1
+            )
 
         on_route, chains = np.zeros((CHAINS, count + 1), dtype=bool), np.arange(CHAINS)
         step = (ending_at + self._random.gumbel(size=ending_at.shape)).argmax(axis=1)
@@ -109,5 +111,7 @@ class _Chains:
         while (more := involved & ~traders & (traders @ self._rivals > 0)).any():
             traders |= more
         traded, flat = np.where(traders, had + wants - states, states), self._scores.ravel()
-        accepted = np.log(draws[1]) * heat < (flat[self._starts + traded] - flat[self._starts + states]).sum(axis=1)
+        accepted = np.log(draws[1]) * heat < (flat[self._starts + traded] - flat[self._starts + states]).sum(
+            axis=1
+        )
         states[accepted] = traded[accepted]

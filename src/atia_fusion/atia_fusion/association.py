@@ -25,17 +25,16 @@ MOST_PASSES = 4
 SETTLED = 1.0  # Standard deviations by which the survey may still move.
 LEAST_SIGHTINGS = 3
 LEAST_LOG_ODDS = -2.2  # Of a track, below which not even the radio makes it worth believing.
-SWAP_LOG_ODDS = -2.5  # That a track did pass to another object at a doubtful moment.
-NEIGHBOUR_LOG_ODDS = -2.2  # That a track has an unseen neighbour.
+SWAP_LOG_ODDS = -3.0  # That a track did pass to another object at a doubtful moment.
+NEIGHBOUR_LOG_ODDS = -2.0  # That a track has an unseen neighbour.
 LEAST_CHANCE = 0.2
 FAR_OFFSET_LOG_ODDS = -8.0  # That uncalibrated anchors are off by many metres, as some chips are.
 FAR_OFFSET_M = 3.0
 FAR_OFFSET_FACTOR = 1.3
-BLUR = 0.3
+BLUR = 0.34
 BLUR_POWER = 0.3
-TRUST_POWER = 0.7
-SPY = None
-TEMPER = 1.0
+TRUST_POWER = 0.9
+TEMPER = 0.82
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,9 @@ class Associator:
         self._last_s = end_s
         return [candidate.piece for candidate in candidates]
 
-    def _settle(self, paths: list[Path], site: Site, hearing: Hearing | None, passes: int = MOST_PASSES) -> list[_Candidate]:
+    def _settle(
+        self, paths: list[Path], site: Site, hearing: Hearing | None, passes: int = MOST_PASSES
+    ) -> list[_Candidate]:
         """Names depend on the survey and the survey on names, so they alternate until they agree."""
         for _ in range(passes):
             candidates = self._weigh(paths, site, hearing)
@@ -73,7 +74,9 @@ class Associator:
                 break
         return candidates
 
-    def _try_far_offsets(self, paths: list[Path], site: Site, hearing: Hearing, usual: list[_Candidate]) -> list[_Candidate]:
+    def _try_far_offsets(
+        self, paths: list[Path], site: Site, hearing: Hearing, usual: list[_Candidate]
+    ) -> list[_Candidate]:
         """Start again with offsets of any size, and keep to that if it explains the devices much better."""
         trial = Associator(self._vocabulary, self.survey.with_far_offsets(), self._carriers)
         trial._settle(paths, site, hearing, passes=1)
@@ -81,7 +84,6 @@ class Associator:
             return usual
         trial._settle(paths, site, hearing)
         far = trial._settle(paths, site, hearing)
-        if SPY: print("far", _explained(far), _explained(usual), trial.survey.offsets_m())
         if _explained(far) + FAR_OFFSET_LOG_ODDS < FAR_OFFSET_FACTOR * _explained(usual):
             return usual
         self.survey, self._priors = trial.survey, trial._priors
@@ -107,18 +109,24 @@ class Associator:
 
     def _compare(self, piece: Piece, subject: Subject, hearing: Hearing) -> _Candidate:
         family, log_odds = piece.path.family, self._priors.impossible()
-        near = find_residuals(piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey)
+        near = find_residuals(
+            piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey
+        )
         if near is None:
             return _Candidate(piece, None, log_odds)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
-        log_odds[near.devices] = TEMPER * evidence.log_ratio + self._priors.log_odds(family, near.crowd)[near.devices]
+        log_odds[near.devices] = (
+            TEMPER * evidence.log_ratio + self._priors.log_odds(family, near.crowd)[near.devices]
+        )
         return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)))
 
     def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing) -> list[_Candidate]:
         """Cut a track at the doubtful moment, if any, where the ranges say that it passed to another object."""
         best, best_log_odds = None, np.logaddexp.reduce(whole.log_odds, initial=0)
         for row in whole.piece.part.doubts():
-            before, after = halves = [self._compare(half, subject, hearing) for half in whole.piece.split(row)]
+            before, after = halves = [
+                self._compare(half, subject, hearing) for half in whole.piece.split(row)
+            ]
             pairs = np.append(before.log_odds, 0)[:, None] + np.append(after.log_odds, 0)
             np.fill_diagonal(pairs, -np.inf)
             log_odds = np.logaddexp.reduce(pairs[np.isfinite(pairs)], initial=-np.inf) + SWAP_LOG_ODDS
@@ -132,8 +140,11 @@ class Associator:
         candidates.sort(key=lambda candidate: candidate.piece.part.first)
         pieces = [candidate.piece for candidate in candidates]
         log_odds = np.array([candidate.log_odds for candidate in candidates])
-        posterior = assign(log_odds, exclusive(pieces, self._vocabulary), BLUR * np.array([np.ptp(p.part.t_s) + 0.5 for p in pieces]) ** BLUR_POWER)
-        if SPY: SPY(pieces, candidates, log_odds, posterior, hearing)
+        posterior = assign(
+            log_odds,
+            exclusive(pieces, self._vocabulary),
+            BLUR * np.array([np.ptp(p.part.t_s) + 0.5 for p in pieces]) ** BLUR_POWER,
+        )
         self._priors.count_carriers(pieces, posterior.sum(axis=1).clip(max=1))
 
         for candidate, chances in zip(candidates, posterior, strict=True):
@@ -146,7 +157,9 @@ class Associator:
                 if not piece.chances and chances[device] > 0.5:
                     piece.ranged = evidence.residuals.t_s, stretch
                     piece.blocked = hearing.t_s, hearing.blocked[device]
-                neighbour = NEIGHBOUR_LOG_ODDS - self._priors.carrying_log_odds + evidence.neighbour_log_ratio(row)
+                neighbour = (
+                    NEIGHBOUR_LOG_ODDS - self._priors.carrying_log_odds + evidence.neighbour_log_ratio(row)
+                )
                 piece.chances[hearing.devices[device]] = float(chances[device] * expit(-neighbour))
             piece.heard = min(float(chances.sum()), 1.0)
             piece.carrier = self._carriers[piece.named[0]] if piece.named else None

@@ -48,7 +48,10 @@ class Trace:
 def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) -> Trace | None:
     """The track's boxes in the `wanted` frames of the window, if it reaches them."""
     t_s = path.window.t_s
-    start_s, end_s = max(t_s[wanted[0]], path.t_s[0] - EXTEND_S), min(t_s[wanted[-1]], path.t_s[-1] + EXTEND_S)
+    start_s, end_s = (
+        max(t_s[wanted[0]], path.t_s[0] - EXTEND_S),
+        min(t_s[wanted[-1]], path.t_s[-1] + EXTEND_S),
+    )
     if start_s > end_s:
         return None
     frames = np.arange(*np.searchsorted(t_s, [start_s - CONTEXT_S, end_s + CONTEXT_S]))
@@ -61,18 +64,26 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
         return None
 
     states = path.state_at(t_s)
-    expected = pixels_from_edges(lens, outline(states[:, :4], size_m, path.window.world_from_camera[frames])[0])
+    expected = pixels_from_edges(
+        lens, outline(states[:, :4], size_m, path.window.world_from_camera[frames])[0]
+    )
     limits = np.array([lens.width, lens.height] * 2)
     visible, sighted = expected[seen].clip(0, limits), rows["xyxy"][seen]
     sides = np.tile((expected[:, 2:] - expected[:, :2]).clip(1, limits[:2]), 2)
     # What the cuboid does not explain changes slowly, so it is carried across gaps.
     leftover = (sighted - visible) / sides[seen]
-    shared = (np.minimum(sighted[:, 2:], visible[:, 2:]) - np.maximum(sighted[:, :2], visible[:, :2])).clip(0).prod(1)
+    shared = (
+        (np.minimum(sighted[:, 2:], visible[:, 2:]) - np.maximum(sighted[:, :2], visible[:, :2]))
+        .clip(0)
+        .prod(1)
+    )
     misfit = 1 - shared / (area(sighted) + area(visible) - shared)
 
     apart_s = np.abs(t_s[keep, None] - t_s[seen])
     unseen_s = apart_s.min(axis=1)
-    nearby = np.exp(-(apart_s - unseen_s[:, None]) / (STEADY_S * (jitter / STEADY_JITTER) + unseen_s[:, None]))
+    nearby = np.exp(
+        -(apart_s - unseen_s[:, None]) / (STEADY_S * (jitter / STEADY_JITTER) + unseen_s[:, None])
+    )
     nearby *= (1.01 - misfit) ** 4
     nearby /= nearby.sum(axis=1, keepdims=True)
     xyxy = expected[keep] + nearby @ leftover * sides[keep]
@@ -81,5 +92,14 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     local_seen = around[:, seen].sum(axis=1) / around.sum(axis=1)
     local_log_odds = around[:, seen] @ rows["log_odds"][seen] / around[:, seen].sum(axis=1)
     return Trace(
-        frames[keep], path.first + row[keep].clip(0, len(path.rows) - 1), seen[keep], states[keep], xyxy, unseen_s, beyond[keep], nearby @ misfit, local_log_odds, local_seen
+        frames[keep],
+        path.first + row[keep].clip(0, len(path.rows) - 1),
+        seen[keep],
+        states[keep],
+        xyxy,
+        unseen_s,
+        beyond[keep],
+        nearby @ misfit,
+        local_log_odds,
+        local_seen,
     )

@@ -29,7 +29,9 @@ def classify(path: Path, speed_mps: float, carrier: Carrier | None, vocabulary: 
     seen_as = int(votes.argmax())
     registered = carrier.class_name if carrier else None
     # No stock detector knows a declared class, so its device decides. A person's tag in a car does not.
-    if registered and (registered not in BUILT_IN_CLASSES or (registered, seen_as) == ("cyclist", vocabulary.person)):
+    if registered and (
+        registered not in BUILT_IN_CLASSES or (registered, seen_as) == ("cyclist", vocabulary.person)
+    ):
         return Verdict(vocabulary.numbers[registered], 0.0)
     if seen_as != vocabulary.person:
         return Verdict(seen_as, 0.0)
@@ -37,4 +39,6 @@ def classify(path: Path, speed_mps: float, carrier: Carrier | None, vocabulary: 
     riding_mps = vocabulary.top_speeds_mps[seen_as] if registered == "person" else RIDING_MPS
     if speed_mps > riding_mps:
         return Verdict(vocabulary.cyclist, float(expit((riding_mps - speed_mps) / SPEED_ERROR_MPS)))
-    return Verdict(seen_as, 0.0 if registered else float(expit((speed_mps - WALKING_MPS) / SPEED_ERROR_MPS)) / 2)
+    return Verdict(
+        seen_as, 0.0 if registered else float(expit((speed_mps - WALKING_MPS) / SPEED_ERROR_MPS)) / 2
+    )

@@ -20,15 +20,20 @@ TWIN_IOU = 0.4
 DUPLICATE_IOU = 0.6
 SECOND_LOOK_SCORE = 0.3
 SECOND_LOOK_IOU = 0.3
-DUMP = TRACKS = None
 
 _PROBES = (np.mgrid[:6, :6].reshape(2, -1).T + 0.5) / 6  # points spread over a box
 
 
-def look_again(drafts: Floats, pieces: list[Piece], search: Callable[[Floats], Boxes], vocabulary: Vocabulary) -> None:
+def look_again(
+    drafts: Floats, pieces: list[Piece], search: Callable[[Floats], Boxes], vocabulary: Vocabulary
+) -> None:
     """Search where a carrier should be and nothing was proposed. What is found counts as a sighting."""
     signs = drafts["signs"]
-    missed = [row for row in np.flatnonzero(signs["filled"] * (signs["blocked"] < 0.5)) if pieces[drafts["piece"][row]].named]
+    missed = [
+        row
+        for row in np.flatnonzero(signs["filled"] * (signs["blocked"] < 0.5))
+        if pieces[drafts["piece"][row]].named
+    ]
     if not missed:
         return
     found = search(drafts["xyxy"][missed])
@@ -59,9 +64,12 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
     kept: list[int] = []
     placed: set[str] = set()
     for row in np.argsort(-confidence, kind="stable"):
-        train = confidence[row] >= (RESIZED_CONFIDENCE if signs["resized"][row] else TRAIN_CONFIDENCE) and not unseen[row]
+        train = (
+            confidence[row] >= (RESIZED_CONFIDENCE if signs["resized"][row] else TRAIN_CONFIDENCE)
+            and not unseen[row]
+        )
         duplicate = (signs["filled"][row] or not train) and (overlap[row, kept] > DUPLICATE_IOU).any()
-        if (confidence[row] < IGNORE_CONFIDENCE and DUMP is None) or duplicate:
+        if confidence[row] < IGNORE_CONFIDENCE or duplicate:
             continue
         _, number, class_number, box, xyz, depth_m, speed_mps, _ = drafts[row].item()
         piece = pieces[number]
@@ -83,8 +91,6 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
                 filled=bool(signs["filled"][row]),
             )
         )
-        if DUMP is not None: DUMP[labels[-1].xyxy] = dict(zip(signs.dtype.names, signs[row].item()), speed=piece.speed_mps, veto=unseen[row])
-        if TRACKS is not None: TRACKS[labels[-1].xyxy] = piece.path.id
     return labels
 
 

@@ -86,7 +86,9 @@ class Drafter:
         signs["loose"] = self.site.looseness
         signs["filled"], signs["beyond"], signs["unseen_s"] = ~boxes.seen, boxes.beyond, boxes.unseen_s
         signs["misfit"] = boxes.misfit
-        signs["misshapen"] = np.abs(np.log(boxes.states[:, 3].clip(0.1) * (stretch if short else 1))) * (verdict.class_number == piece.path.family)
+        signs["misshapen"] = np.abs(np.log(boxes.states[:, 3].clip(0.1) * (stretch if short else 1))) * (
+            verdict.class_number == piece.path.family
+        )
         signs["floating"] = piece.scale.floating
         signs["other_class"] = verdict.doubt
         signs["blocked"] = piece.blocked_at(t_s)
@@ -105,4 +107,7 @@ class Drafter:
         spanned_m = BICYCLE * length_m * np.abs((across * heading).sum(axis=0))
         spanned_m += width_m * np.abs(across[0] * heading[1] - across[1] * heading[0])
         half_px = spanned_m / 2 * self.lens.fx / depth_m.clip(1)
-        xyxy[:, 0], xyxy[:, 2] = np.minimum(xyxy[:, 0], middle - half_px), np.maximum(xyxy[:, 2], middle + half_px)
+        xyxy[:, 0], xyxy[:, 2] = (
+            np.minimum(xyxy[:, 0], middle - half_px),
+            np.maximum(xyxy[:, 2], middle + half_px),
+        )

@@ -77,7 +77,9 @@ class Engine:
     @property
     def problems(self) -> Counter[str]:
         """What was left out, by cause."""
-        boxes = {f"boxes of class `{name}`, which no registry declares": n for name, n in self._undeclared.items()}
+        boxes = {
+            f"boxes of class `{name}`, which no registry declares": n for name, n in self._undeclared.items()
+        }
         return self._radio.rejected + Counter(boxes)
 
     def _finalise(self, view: View, until_s: float) -> list[FinalFrame]:

@@ -19,35 +19,35 @@ from atia_fusion.survey import Survey
 
 # The camera's distance wanders about the truth: by a multiple of the proposer's jitter, by a pixel of
 # the box's height, and by a share of the distance while the object is not seen whole.
-WANDER_JITTERS = 1.05
-WANDER_PX = 1.0
+WANDER_JITTERS = 1.25
+WANDER_PX = 1.2
 WANDER_UNSEEN = 0.025
 WANDER_S = 3.5
 # The device is somewhere on the object, and a long object's heading moves its box.
 PLACE_M = 0.19
-PLACE_PER_LENGTH = 0.1
-PLACE_S = 1.5
+PLACE_PER_LENGTH = 0.055
+PLACE_S = 1.6
 # Beyond its sightings a piece coasts, with a velocity that is a few jitters of the distance off.
-COAST_JITTERS = 2.6
+COAST_JITTERS = 3.8
 COAST_S = 0.5
 
 # Any mover. Speeds are shares of the class's top speed, and agility is as in `tracking`.
-AGILITY = 0.14
-OTHER_AGILITY = 0.24
+AGILITY = 0.115
+OTHER_AGILITY = 0.19
 OTHER_PLACE_M = 15.0
-OTHER_SPEED = 0.2
-OTHER_BEARING = 0.6  # The share of the anchors' spacing by which another bearing parts their ranges ...
+OTHER_SPEED = 0.27
+OTHER_BEARING = 0.65  # The share of the anchors' spacing by which another bearing parts their ranges ...
 OTHER_BEARING_S = 12.0  # ... and for how long in the same way.
 SAME_BEARING_LOG_ODDS = -2.5
 # A neighbour that the camera never saw, in the same queue or group.
 NEIGHBOUR_M = 1.4
-NEIGHBOUR_PER_LENGTH = 2.2
+NEIGHBOUR_PER_LENGTH = 2.3
 
-UNSURVEYED = 1.0
-STILL_PACE = 0.3
+UNSURVEYED = 0.75
+STILL_PACE = 0.37
 SIDE = 0.9
 MISFIT_DOF = 25.0
-BLOCKED_PER_S = 2.5  # Log odds lost while a device's signal is blocked and the piece is in plain view ...
+BLOCKED_PER_S = 3.2  # Log odds lost while a device's signal is blocked and the piece is in plain view ...
 MOST_BLOCKED = 5.0  # ... up to this, since a carrier's own body can block it.
 
 
@@ -67,7 +67,9 @@ class Subject:
 class Evidence:
     """One piece against the devices near it."""
 
-    def __init__(self, subject: Subject, part: Path, residuals: Residuals, hearing: Hearing, survey: Survey) -> None:
+    def __init__(
+        self, subject: Subject, part: Path, residuals: Residuals, hearing: Hearing, survey: Survey
+    ) -> None:
         self.residuals = r = residuals
         self._subject, self._survey = subject, survey
         self._bins = bins = np.tile(np.arange(len(r.t_s)), len(r.anchors))
@@ -81,19 +83,34 @@ class Evidence:
         link_noise_m = hearing.noise_m[np.ix_(r.devices, r.anchors[anchor])]
         self._multipath = survey.multipath * multipath_covariance(r.t_s[bins] * pace, anchor, link_noise_m)
         self._own = self._multipath + r.noise_m2[..., None] * np.eye(len(bins))
-        self._own += np.outer(self._radial, self._radial) * self._along_sight[by_column] + (self._alike - SIDE * np.outer(aside, aside)) * any_way[by_column]
+        self._own += (
+            np.outer(self._radial, self._radial) * self._along_sight[by_column]
+            + (self._alike - SIDE * np.outer(aside, aside)) * any_way[by_column]
+        )
 
         self._numbers = np.concatenate([r.offsets, subject.scale.numbers])
-        self._design = np.column_stack([np.eye(len(r.anchors))[anchor], np.outer(r.lever_m, subject.scale.design)])
+        self._design = np.column_stack(
+            [np.eye(len(r.anchors))[anchor], np.outer(r.lever_m, subject.scale.design)]
+        )
         self._assumed = survey.mean[self._numbers]
-        self._unsurveyed = UNSURVEYED * self._design @ survey.covariance[np.ix_(self._numbers, self._numbers)] @ self._design.T
+        self._unsurveyed = (
+            UNSURVEYED
+            * self._design
+            @ survey.covariance[np.ix_(self._numbers, self._numbers)]
+            @ self._design.T
+        )
 
         covariance = self._own + self._unsurveyed
         self._on_piece = _log_density(r.error_m, covariance)
         covariance += self._alike * _roaming(subject, r.t_s)[by_column]
         elsewhere = _log_density(r.error_m + r.travel_m, covariance)
         if len(r.anchors) > 1:  # No linearisation reaches the mirror image, or the other side of the vehicle.
-            turned = OTHER_BEARING**2 * (r.rig_m @ r.rig_m.T) * self._alike * _fading(r.t_s, OTHER_BEARING_S)[by_column]
+            turned = (
+                OTHER_BEARING**2
+                * (r.rig_m @ r.rig_m.T)
+                * self._alike
+                * _fading(r.t_s, OTHER_BEARING_S)[by_column]
+            )
             anywhere = _log_density(r.error_m + r.travel_m, covariance + turned)
             elsewhere = np.logaddexp(elsewhere + SAME_BEARING_LOG_ODDS, anywhere)
         self.log_ratio: Floats = self._on_piece - elsewhere - _blocked_in_plain_view(part, r, hearing)
@@ -104,7 +121,9 @@ class Evidence:
         apart_m = NEIGHBOUR_M + NEIGHBOUR_PER_LENGTH * self._subject.length_m
         beside = self._alike * apart_m**2 * _fading(self.residuals.t_s[self._bins], 100.0)
         covariance = self._own[row] + self._unsurveyed + beside
-        return float(_log_density(self.residuals.error_m[row, None], covariance[None])[0] - self._on_piece[row])
+        return float(
+            _log_density(self.residuals.error_m[row, None], covariance[None])[0] - self._on_piece[row]
+        )
 
     def believe(self, row: int, trust: float) -> Floats:
         """Take a device as the carrier, and tell the survey with weight `trust`.
@@ -113,13 +132,17 @@ class Evidence:
         """
         r, error_m, multipath = self.residuals, self.residuals.error_m[row], self._multipath[row]
         unexplained_m = error_m + self._design @ self._assumed
-        self._survey.observe(self._numbers, self._design, unexplained_m, trust * np.linalg.inv(self._own[row]))
+        self._survey.observe(
+            self._numbers, self._design, unexplained_m, trust * np.linalg.inv(self._own[row])
+        )
 
         precision = np.linalg.inv(self._own[row] + self._unsurveyed)
         pull = precision @ error_m
-        self._survey.observe_multipath(trust * float(pull @ multipath @ pull), trust * float((precision * multipath).sum()))
+        self._survey.observe_multipath(
+            trust * float(pull @ multipath @ pull), trust * float((precision * multipath).sum())
+        )
         farther_m = self._along_sight @ np.bincount(self._bins, self._radial * pull)
-        return self._subject.scale.stretch * (1 + farther_m / r.distance_m).clip(0.5, 2)
+        return self._subject.scale.stretch_at(r.t_s) * (1 + farther_m / r.distance_m).clip(0.5, 2)
 
 
 def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, Floats]:
@@ -128,7 +151,10 @@ def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, F
     whole_by = np.searchsorted(part.whole, rows_by)
     unseen = 1 - (whole_by[1] - whole_by[0]) / (rows_by[1] - rows_by[0]).clip(1)
     box_px = subject.focal_px * subject.tall_m / r.distance_m
-    wander = np.sqrt((WANDER_JITTERS * subject.jitter) ** 2 + (WANDER_PX / box_px) ** 2 + (WANDER_UNSEEN * unseen) ** 2)
+    wander = np.sqrt(
+        (WANDER_JITTERS * subject.jitter) ** 2 + (WANDER_PX / box_px) ** 2 + (WANDER_UNSEEN * unseen) ** 2
+    )
+    wander *= subject.scale.wander
     place_m2 = (PLACE_M + PLACE_PER_LENGTH * subject.length_m) ** 2
     relative = subject.scale.variance + np.outer(wander, wander) * _fading(r.t_s, WANDER_S)
     along_sight = np.outer(r.distance_m, r.distance_m) * relative + place_m2
@@ -136,9 +162,13 @@ def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, F
     solid_s = part.t_s[part.whole] if len(part.whole) else part.t_s
     beyond_s = r.t_s - r.t_s.clip(solid_s[0], solid_s[-1])
     watched_s = min(subject.path.t_s[-1] - subject.path.t_s[0] + 0.1, 2.0)
-    off_mps = min(COAST_JITTERS * subject.jitter * r.distance_m.mean() / watched_s, 0.3 * subject.top_speed_mps)
+    off_mps = min(
+        COAST_JITTERS * subject.jitter * r.distance_m.mean() / watched_s, 0.3 * subject.top_speed_mps
+    )
     agility = AGILITY**2 * subject.top_speed_mps
-    coasting = (off_mps**2 + agility * COAST_S) * np.outer(beyond_s, beyond_s).clip(0) + agility * _swerving(beyond_s)
+    coasting = (off_mps**2 + agility * COAST_S) * np.outer(beyond_s, beyond_s).clip(0) + agility * _swerving(
+        beyond_s
+    )
     return along_sight, place_m2 * _fading(r.t_s, PLACE_S) + coasting
 
 

@@ -56,7 +56,9 @@ def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
     for number in range(len(anchors)):
         own_s, own_xyz = t_s[anchor == number], xyz[anchor == number]
         anchor_xyz[number] = np.column_stack([np.interp(cells_s, own_s, axis) for axis in own_xyz.T])
-        if np.ptp(own_xyz, axis=0).max() > STILL_M:  # Outside its readings, a moving anchor's place is unknown.
+        if (
+            np.ptp(own_xyz, axis=0).max() > STILL_M
+        ):  # Outside its readings, a moving anchor's place is unknown.
             weight[:, number, (cells_s < own_s[0]) | (cells_s > own_s[-1])] = 0
 
     cell = np.round((t_s - cells_s[0]) / CELL_S).astype(int)
@@ -89,5 +91,7 @@ def _blocked(device: Ints, cell: Ints, range_m: Floats, rssi_dbm: Floats, shape:
         prior = (RSSI_NOISE_DB / DEVICE_GAIN_DB) ** 2 * 2
         usual_db = (total_db + blocked * count * BLOCKING_DB).sum(axis=1) / (count.sum(axis=1) + prior)
         fade_db = count * usual_db[:, None] - total_db
-        blocked = expit(BLOCKING_DB * (fade_db - count * BLOCKING_DB / 2) / RSSI_NOISE_DB**2 + BLOCKED_LOG_ODDS)
+        blocked = expit(
+            BLOCKING_DB * (fade_db - count * BLOCKING_DB / 2) / RSSI_NOISE_DB**2 + BLOCKED_LOG_ODDS
+        )
     return blocked

@@ -38,6 +38,10 @@ class Numbering:
             found.last_s, numbers[place] = t_s, found.number
             for device in devices:
                 found.device, self._by_device[device] = device, found
-        self._by_track = {k: known for k, known in self._by_track.items() if abs(t_s - known.last_s) < REMEMBER_S}
-        self._by_device = {k: known for k, known in self._by_device.items() if abs(t_s - known.last_s) < REMEMBER_S}
+        self._by_track = {
+            k: known for k, known in self._by_track.items() if abs(t_s - known.last_s) < REMEMBER_S
+        }
+        self._by_device = {
+            k: known for k, known in self._by_device.items() if abs(t_s - known.last_s) < REMEMBER_S
+        }
         return [replace(label, track=number) for label, number in zip(labels, numbers, strict=True)]

@@ -41,7 +41,9 @@ def body_axes(world_from_camera: Floats) -> Floats:
     up = world_from_camera[..., 2, :3]
     x, y, z = up[..., 0], up[..., 1], up[..., 2]
     # The optical axis made level. The small term keeps it defined for a camera that looks straight down.
-    along = np.stack([-z * x, -z * y, 1 - z * z], axis=-1) + 1e-6 * np.stack([-y * x, 1 - y * y, -y * z], axis=-1)
+    along = np.stack([-z * x, -z * y, 1 - z * z], axis=-1) + 1e-6 * np.stack(
+        [-y * x, 1 - y * y, -y * z], axis=-1
+    )
     along /= np.linalg.norm(along, axis=-1, keepdims=True)
     across = up[..., [1, 2, 0]] * along[..., [2, 0, 1]] - up[..., [2, 0, 1]] * along[..., [1, 2, 0]]
     return np.stack([along, across, up], axis=-2)
@@ -71,7 +73,9 @@ def outline(placements: Floats, sizes_m: Floats, world_from_camera: Floats) -> t
     camera_axes = np.swapaxes(rotation, -1, -2)
     jacobian = np.empty((len(placements), 4, 4))
     jacobian[..., :3] = camera_axes[..., _EDGE_AXIS, :] - edges[..., None] * camera_axes[..., 2:, :]
-    jacobian[..., 3] = (footprint[row, corner, _EDGE_AXIS] - edges * footprint[row, corner, 2]) * level[:, _EDGE_AXIS]
+    jacobian[..., 3] = (footprint[row, corner, _EDGE_AXIS] - edges * footprint[row, corner, 2]) * level[
+        :, _EDGE_AXIS
+    ]
     return edges, jacobian / depth[..., None]
 
 

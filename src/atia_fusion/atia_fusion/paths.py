@@ -9,7 +9,7 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 from atia_fusion.tracking import Step
 
-LINGERING_S = 1.2
+LINGERING_S = 1.35
 ROAD_SPAN_S = (-1.0, 3.0)
 
 
@@ -78,12 +78,16 @@ class Path:
         return np.flatnonzero(doubtful & (seen_before > 0) & (seen_before < len(self.sightings)))
 
     def split(self, row: int) -> tuple["Path", "Path"]:
-        return Path(self.window, self.first, self.rows[:row]), Path(self.window, self.first + row, self.rows[row:])
+        return Path(self.window, self.first, self.rows[:row]), Path(
+            self.window, self.first + row, self.rows[row:]
+        )
 
 
 def smooth(steps: Sequence[Step]) -> list[Path]:
     """Run Rauch, Tung and Striebel's backward pass, and gather each track's rows."""
-    window = Window(np.array([step.t_s for step in steps]), np.array([step.world_from_camera for step in steps]))
+    window = Window(
+        np.array([step.t_s for step in steps]), np.array([step.world_from_camera for step in steps])
+    )
     states = [step.tracks["state"].copy() for step in steps]
     for later in range(len(steps) - 1, 0, -1):
         step = steps[later]

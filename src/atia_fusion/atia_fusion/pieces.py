@@ -51,7 +51,7 @@ class Piece:
         return float(np.median(np.hypot(*self.motion_at(t_s)[1].T)))
 
     def stretch_at(self, t_s: Floats) -> Floats:
-        return np.interp(t_s, *self.ranged) if self.ranged else np.full(len(t_s), self.scale.stretch)
+        return np.interp(t_s, *self.ranged) if self.ranged else self.scale.stretch_at(t_s)
 
     def blocked_at(self, t_s: Floats) -> Floats:
         return np.interp(t_s, *self.blocked) if self.blocked else np.zeros(len(t_s))
@@ -59,7 +59,9 @@ class Piece:
     def motion_at(self, t_s: Floats) -> tuple[Floats, Floats]:
         """Its centre in the world (n x 3), and its velocity over the ground (n x 2)."""
         window = self.path.window
-        before_s, after_s = ((t_s + step_s).clip(*window.t_s[[0, -1]]) for step_s in (-_SPEED_SPAN_S, _SPEED_SPAN_S))
+        before_s, after_s = (
+            (t_s + step_s).clip(*window.t_s[[0, -1]]) for step_s in (-_SPEED_SPAN_S, _SPEED_SPAN_S)
+        )
         all_s = np.concatenate([before_s, t_s, after_s])
         camera = window.camera_at(all_s)
         xyz = camera + (self.path.state_at(all_s)[:, :3] - camera) * self.stretch_at(all_s)[:, None]
@@ -81,7 +83,9 @@ def exclusive(pieces: list[Piece], vocabulary: Vocabulary) -> Mask:
     # From the end of the row's piece to the start of the column's.
     gap_s = ends_s[:, 0] - ends_s[:, 1, None]
     jump_m = np.linalg.norm(xy[:, 0] - xy[:, 1, None], axis=2)
-    fastest_mps = np.maximum(speed_mps[:, 0], speed_mps[:, 1, None]) + SPURT * vocabulary.top_speeds_mps[families]
+    fastest_mps = (
+        np.maximum(speed_mps[:, 0], speed_mps[:, 1, None]) + SPURT * vocabulary.top_speeds_mps[families]
+    )
     reach_m = REACH_M + REACH_PER_M * (distance_m[:, 0] + distance_m[:, 1, None]) + fastest_mps * gap_s
     too_far = (gap_s > 0) & (jump_m > reach_m) & (tracks[:, None] != tracks)
     return ((gap_s <= 0) & (gap_s.T <= 0)) | too_far | too_far.T | (families[:, None] != families)

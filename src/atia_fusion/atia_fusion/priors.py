@@ -13,7 +13,7 @@ from atia_fusion.sightings import Vocabulary
 
 # A device is on a given track, and not on one of the unseen movers, whose number grows with those heard.
 ON_TRACK_LOG_ODDS = -0.5
-CROWD_POWER = 0.5
+CROWD_POWER = 0.7
 # Its registered class is not the track's. A stock detector cannot be expected to know a declared class.
 WRONG_CLASS_LOG_ODDS = -4.0
 DECLARED_CLASS_LOG_ODDS = -1.0
@@ -37,7 +37,9 @@ class Priors:
             if name:
                 declared = name not in BUILT_IN_CLASSES
                 other = vocabulary.families != vocabulary.family_of(name)
-                self._class_log_odds[other, column] = DECLARED_CLASS_LOG_ODDS if declared else WRONG_CLASS_LOG_ODDS
+                self._class_log_odds[other, column] = (
+                    DECLARED_CLASS_LOG_ODDS if declared else WRONG_CLASS_LOG_ODDS
+                )
                 if declared and not height_m:
                     height_m = vocabulary.sizes_m[vocabulary.numbers[name], 2]
             if height_m:
@@ -58,6 +60,8 @@ class Priors:
         return shared + self._class_log_odds[family]
 
     def count_carriers(self, pieces: list[Piece], carrying: Floats) -> None:
-        solid = np.array([expit(p.log_odds) * min(len(p.part.sightings) / SOLID_SIGHTINGS, 1) ** 2 for p in pieces])
+        solid = np.array(
+            [expit(p.log_odds) * min(len(p.part.sightings) / SOLID_SIGHTINGS, 1) ** 2 for p in pieces]
+        )
         self._latest = np.array([solid @ carrying, solid @ (1 - carrying)])
         self._usual += (1 - KEPT_PER_PASS) * (self._latest - self._usual)

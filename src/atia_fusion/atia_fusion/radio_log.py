@@ -58,7 +58,8 @@ class RadioLog:
             self._readings = [
                 kept
                 for kept in self._readings
-                if abs(kept.stamp_ns - self._frame_ns) < keep_ns or abs(kept.stamp_ns - reading.stamp_ns) < keep_ns
+                if abs(kept.stamp_ns - self._frame_ns) < keep_ns
+                or abs(kept.stamp_ns - reading.stamp_ns) < keep_ns
             ]
         return reading
 
@@ -75,7 +76,9 @@ class RadioLog:
         """Add the radio's side to a frame whose predecessor was at `since_s`."""
         placed = {device for label in labels for device in label.devices}
         heard = {reading.device for reading in self._between(t_s - LATELY_S, t_s)}
-        return FinalFrame(frame, tuple(labels), tuple(self._between(since_s, t_s)), tuple(sorted(heard - placed)))
+        return FinalFrame(
+            frame, tuple(labels), tuple(self._between(since_s, t_s)), tuple(sorted(heard - placed))
+        )
 
     def _between(self, after_s: float, until_s: float) -> list[Range]:
         first, last = (

@@ -11,7 +11,7 @@ from atia_fusion.paths import Path
 from atia_fusion.scale import Scale
 from atia_fusion.survey import Survey, Unknown
 
-MARGIN_S = 3.0  # Ranges from before and after a piece show where its device came from and went.
+MARGIN_S = 2.5  # Ranges from before and after a piece show where its device came from and went.
 MOST_BINS = 14  # Errors last for seconds, so finer bins add cost and no evidence.
 MOST_ANCHORS = 5  # the nearest
 DEVICE_HEIGHT_M = 1.0
@@ -62,7 +62,7 @@ def find_residuals(
     if not len(t_s):
         return None
     camera = part.window.camera_at(t_s)
-    sight_m = (part.state_at(t_s)[:, :3] - camera) * scale.stretch
+    sight_m = (part.state_at(t_s)[:, :3] - camera) * scale.stretch_at(t_s)[:, None]
     xyz = camera + sight_m
     xyz[:, 2] += min(DEVICE_HEIGHT_M, tall_m) - tall_m / 2
     apart_m = xyz - hearing.anchor_xyz[:, cells]
@@ -79,7 +79,11 @@ def find_residuals(
     error_m -= np.expm1(scale.by_size * taller)[:, None, None] * lever_m
 
     during = weight * ((t_s > part.t_s[0] - CELL_S) & (t_s < part.t_s[-1] + CELL_S))
-    slack_m = GATE_M + np.sqrt(survey.covariance[offsets, offsets])[:, None] + expected_m * np.sqrt(scale.variance + 0.03**2)
+    slack_m = (
+        GATE_M
+        + np.sqrt(survey.covariance[offsets, offsets])[:, None]
+        + expected_m * np.sqrt(scale.variance + 0.03**2)
+    )
     total = during.sum(axis=(1, 2))
     audible = total > 0.1
     devices = np.flatnonzero(audible & ((during * np.abs(error_m) / slack_m).sum(axis=(1, 2)) < 2 * total))
@@ -105,7 +109,12 @@ def find_residuals(
         toward=(averaging.T @ toward[..., :2]).reshape(-1, 2),
         lever_m=(lever_m @ averaging).ravel(),
         travel_m=((toward * (xyz - xyz.mean(axis=0)))[..., :2].sum(axis=2) @ averaging).ravel(),
-        speed_mps=float(np.linalg.norm(apart_m[anchors[0]] - apart_m[anchors[0]].mean(axis=0), axis=1).mean() * 4 / (np.ptp(t_s) + 1)),
-        passing=(sight_m[-1, :2] - sight_m[0, :2]) / max(np.hypot(*(sight_m[-1, :2] - sight_m[0, :2])), PASSING_MPS * (t_s[-1] - t_s[0]), 1e-6),
+        speed_mps=float(
+            np.linalg.norm(apart_m[anchors[0]] - apart_m[anchors[0]].mean(axis=0), axis=1).mean()
+            * 4
+            / (np.ptp(t_s) + 1)
+        ),
+        passing=(sight_m[-1, :2] - sight_m[0, :2])
+        / max(np.hypot(*(sight_m[-1, :2] - sight_m[0, :2])), PASSING_MPS * (t_s[-1] - t_s[0]), 1e-6),
         rig_m=(averaging.T @ (rig_m - rig_m.mean(axis=0))).reshape(-1, 2),
     )

@@ -4,7 +4,7 @@ Two things tell: its class's typical size, and that it stands on the ground. The
 under a high, fixed camera, and for little on a vehicle, whose road rises and falls.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey, Unknown
 
 # How far the ground strays from a plane: at the camera, and more for each metre from it.
-FIXED_GROUND_M = (0.02, 0.0035)
-MOVING_GROUND_M = (0.08, 0.012)
-BOX_BIAS_PX = 2.0  # A proposer's lasting error on one object's height, which matters when it is small.
-GIRTH_SHARE = 0.3
-FG, MG, SPREAD, CAR = 1.0, 1.0, 1.0, 1.0
-ROAD = 1.0
+FIXED_GROUND_M = (0.023, 0.004)
+MOVING_GROUND_M = (0.06, 0.009)
+BOX_BIAS_PX = 1.7  # A proposer's lasting error on one object's height, which matters when it is small.
+GIRTH_SHARE = 0.22
 LOOSE = 0.5
+HEIGHT_WANDER = 0.03
+FOOT_WANDER = 0.02
+ROUGH = 0.3
 NEVER_WHOLE = 0.2  # The error in the distance of an object that the image's edge always cuts.
 FLOATING_DEVIATIONS = 2.0  # What misses the ground by more stands on something else, or is not real.
 
@@ -38,6 +39,13 @@ class Scale:
     """The `stretch` that is usual for its class with this proposer."""
     floating: float
     """How badly it misses the ground; 0 if it stands on it."""
+    steadying: tuple[Floats, Floats] | None = None
+    """Times, and the factor on `stretch` that keeps the object's feet on the ground."""
+    wander: float = 1.0
+    """The share of the nominal distance's wander that is left after that."""
+
+    def stretch_at(self, t_s: Floats) -> Floats:
+        return self.stretch * (np.interp(t_s, *self.steadying) if self.steadying else np.ones(len(t_s)))
 
     @property
     def by_size(self) -> float:
@@ -68,22 +76,31 @@ class Site:
 def judge_scale(path: Path, site: Site, vocabulary: Vocabulary, survey: Survey, trust: float) -> Scale:
     """Also tells the survey, with weight `trust`, how the path's size and footing agree."""
     rows = path.whole if len(path.whole) else np.arange(len(path.rows))
-    offset_m = path.rows["state"][rows, :3] - path.window.world_from_camera[path.first + rows, :3, 3]
-    distance2 = (offset_m**2).sum(axis=1).clip(1)
+    offsets_m = path.rows["state"][rows, :3] - path.window.world_from_camera[path.first + rows, :3, 3]
+    distance2 = (offsets_m**2).sum(axis=1).clip(1)
     nearness = 1 / distance2 / (1 / distance2).sum()
-    offset_m, distance_m = nearness @ offset_m, float(nearness @ np.sqrt(distance2))
+    offset_m, distance_m = nearness @ offsets_m, float(nearness @ np.sqrt(distance2))
 
     length_m, width_m, tall_m = vocabulary.sizes_m[path.family]
-    variance = ((CAR if path.family == 2 else SPREAD) * vocabulary.size_spreads[path.family]) ** 2 + (BOX_BIAS_PX * distance_m / site.focal_px / tall_m) ** 2
+    variance = (
+        (vocabulary.size_spreads[path.family]) ** 2 + (BOX_BIAS_PX * distance_m / site.focal_px / tall_m) ** 2
+    )
     variance += NEVER_WHOLE**2 * (not len(path.whole))
     slopes = [Unknown("slope", (site.camera, axis)) for axis in "xy"]
-    numbers = survey.find([Unknown("loose scale" if site.loose else "scale", (site.camera, vocabulary.names[path.family])), *slopes])
+    numbers = survey.find(
+        [
+            Unknown("loose scale" if site.loose else "scale", (site.camera, vocabulary.names[path.family])),
+            *slopes,
+        ]
+    )
     by_size, *slope = survey.mean[numbers]
     class_stretch = np.exp(by_size)
     if length_m > 2 * width_m:  # Vehicles differ more in height than in width, so a wide box is a low one.
-        by_size -= GIRTH_SHARE * np.clip(nearness @ np.log(path.rows["state"][rows, 3].clip(0.1)), -0.15, 0.15)
+        by_size -= GIRTH_SHARE * np.clip(
+            nearness @ np.log(path.rows["state"][rows, 3].clip(0.1)), -0.15, 0.15
+        )
     road = np.zeros(2) if site.fixed else path.window.gradient_at(float(nearness @ path.t_s[rows]))
-    drop_m = tall_m / 2 - offset_m[2] + ROAD * road @ offset_m[:2]
+    drop_m = tall_m / 2 - offset_m[2] + road @ offset_m[:2]
     if not site.height_m or not 0.4 < drop_m / site.height_m < 2.5:
         floating = 1.5 if site.height_m else 0.0
         return Scale(np.exp(by_size), variance, numbers, np.array([1.0, 0, 0]), class_stretch, floating)
@@ -92,14 +109,26 @@ def judge_scale(path: Path, site: Site, vocabulary: Vocabulary, survey: Survey, 
     lever = offset_m[:2] / drop_m * site.fixed
     by_ground = footing - lever @ slope
     near_m, per_m = FIXED_GROUND_M if site.fixed else MOVING_GROUND_M
-    ground_variance = ((FG if site.fixed else MG) * (near_m + per_m * distance_m) / site.height_m) ** 2
+    ground_variance = ((near_m + per_m * distance_m) / site.height_m) ** 2
     design = np.array([1.0, *lever])
     unsurveyed = design @ survey.covariance[np.ix_(numbers, numbers)] @ design
-    doubt = max(1.0, (by_ground - by_size) ** 2 / (variance + ground_variance + unsurveyed) / FLOATING_DEVIATIONS**2)
+    doubt = max(
+        1.0, (by_ground - by_size) ** 2 / (variance + ground_variance + unsurveyed) / FLOATING_DEVIATIONS**2
+    )
     if site.fixed and len(path.whole):
         precision = trust / doubt / (variance + ground_variance)
         survey.observe(numbers, design[None], np.array([footing]), np.array([[precision]]))
     share = variance / (variance + ground_variance * doubt)
     stretch = np.exp((1 - share) * by_size + share * by_ground)
     design = np.array([1 - share, *(-share * lever)])
-    return Scale(stretch, (1 - share) * variance, numbers, design, class_stretch, np.log(doubt))
+    scale = Scale(stretch, (1 - share) * variance, numbers, design, class_stretch, np.log(doubt))
+    if not site.fixed or not len(path.whole):
+        return scale
+
+    # The box's height wanders from moment to moment. Seen from above, its foot tells the distance better.
+    foot_variance = (FOOT_WANDER * tall_m / site.height_m) ** 2 + ground_variance * doubt * ROUGH
+    share = HEIGHT_WANDER**2 / (HEIGHT_WANDER**2 + foot_variance)
+    drops_m = (tall_m / 2 - offsets_m[:, 2]).clip(drop_m / 2, drop_m * 2)
+    by_foot = -np.log(drops_m) - offsets_m[:, :2] @ slope / drops_m
+    steadying = path.t_s[rows], np.exp(share * (by_foot - nearness @ by_foot))
+    return replace(scale, steadying=steadying, wander=np.sqrt(1 - share))

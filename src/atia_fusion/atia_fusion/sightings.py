@@ -106,7 +106,9 @@ class Sighter:
 
         log_odds = logit(boxes.scores[known].clip(max=1)).clip(max=LOG_ODDS_LIMIT)
         self.looseness = self.inflation / MOST_INFLATION * min(jitter / LOOSE_JITTER, 1)
-        kept, xyxy, loudest = _suppress(boxes.xyxy[known], log_odds, vocabulary.families[classes[known]], self.looseness)
+        kept, xyxy, loudest = _suppress(
+            boxes.xyxy[known], log_odds, vocabulary.families[classes[known]], self.looseness
+        )
         self._loudest_echoes.append(loudest)
         self.inflation = min(2 * (median(self._loudest_echoes) - FAIR_ECHO_LOG_ODDS), MOST_INFLATION)
 
@@ -130,7 +132,9 @@ def _suppress(xyxy: Floats, log_odds: Floats, families: Ints, looseness: float) 
         echo = kin & ((overlap > rule.iou) | (inside > rule.inside)) & (lead >= rule.log_odds)
         return np.triu((overlap > SAME_OBJECT_IOU) | echo, 1)
 
-    rule = Echo(*(plain + looseness * (loose - plain) for plain, loose in zip(PLAIN_ECHO, LOOSE_ECHO, strict=True)))
+    rule = Echo(
+        *(plain + looseness * (loose - plain) for plain, loose in zip(PLAIN_ECHO, LOOSE_ECHO, strict=True))
+    )
     beats, kept = beaten(rule), np.ones(len(xyxy), dtype=bool)
     for best in np.flatnonzero(beats.any(axis=1)):
         if kept[best]:

@@ -13,13 +13,13 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 
 # WiFi FTM radios of one make read long by about the same amount, and each one a little more or less.
-USUAL_OFFSET_M = 0.5
+USUAL_OFFSET_M = 0.6
 SHARED_OFFSET_M = 0.8
 OWN_OFFSET_M = 0.6
 CALIBRATED_OFFSET_M = 0.3
 FAR_OFFSET_M = (15.0, 3.0)  # Shared and own. Some ESP32 boards read 25 m long.
-PRIOR_DEVIATION = {"scale": 0.06, "loose scale": 0.15, "slope": 0.015}
-SC, SL, MP = 1.0, 1.0, 1.3
+PRIOR_DEVIATION = {"scale": 0.045, "loose scale": 0.15, "slope": 0.02}
+MULTIPATH_CAUTION = 1.4  # Devices are named because they fit, so their residuals understate the multipath.
 IMAGINED_MULTIPATH = 4.0  # Observations that agree with the range model, to start from.
 OFFSET_KNOWN_M = 0.5
 OVERLAP_S = 40.0  # A track's evidence is in every window for about this long, and must count only once.
@@ -64,10 +64,12 @@ class Survey:
 
     def observe(self, numbers: Ints, design: Floats, value: Floats, precision: Floats) -> None:
         """Note that `value` is `design @ unknowns[numbers]`, with errors of this precision."""
-        self._window[np.ix_(numbers, [*numbers, -1])] += design.T @ precision @ np.column_stack([design, value])
+        self._window[np.ix_(numbers, [*numbers, -1])] += (
+            design.T @ precision @ np.column_stack([design, value])
+        )
 
     def observe_multipath(self, found: float, expected: float) -> None:
-        self._multipath_fit[1] += MP * self.multipath * found, expected
+        self._multipath_fit[1] += MULTIPATH_CAUTION * self.multipath * found, expected
 
     def start_window(self) -> None:
         self._window[:] = 0
@@ -91,7 +93,11 @@ class Survey:
     def offsets_m(self) -> dict[str, float]:
         """The offsets that ranges have said something about, by anchor."""
         learnt = (self._remembered + self._window).diagonal() > 0.1
-        return {u.name[0]: float(self.mean[n]) for u, n in self._numbers.items() if u.kind == "offset" and learnt[n]}
+        return {
+            u.name[0]: float(self.mean[n])
+            for u, n in self._numbers.items()
+            if u.kind == "offset" and learnt[n]
+        }
 
     def could_be_far_off(self, anchors: Sequence[str]) -> bool:
         """Whether nothing yet, calibration or experience, says how large the offsets of this rig are."""
@@ -104,7 +110,9 @@ class Survey:
         return Survey(self._known_offsets_m, far=True)
 
     def _solve(self) -> None:
-        mean, deviation, shared = np.array([self._prior(unknown) for unknown in self._numbers]).reshape(-1, 3).T
+        mean, deviation, shared = (
+            np.array([self._prior(unknown) for unknown in self._numbers]).reshape(-1, 3).T
+        )
         precision = np.linalg.inv(np.diag(deviation**2) + np.outer(shared, shared))
         known = self._remembered + self._window
         self.covariance = np.linalg.inv(precision + known[:, :-1])
@@ -113,7 +121,7 @@ class Survey:
     def _prior(self, unknown: Unknown) -> tuple[float, float, float]:
         """Its mean, its own deviation, and the deviation that it shares with its kind."""
         if unknown.kind != "offset":
-            return 0.0, PRIOR_DEVIATION[unknown.kind] * (SC if unknown.kind == "scale" else SL if unknown.kind == "slope" else 1), 0.0
+            return 0.0, PRIOR_DEVIATION[unknown.kind], 0.0
         if unknown.name[0] in self._known_offsets_m:
             return self._known_offsets_m[unknown.name[0]], CALIBRATED_OFFSET_M, 0.0
         shared_m, own_m = FAR_OFFSET_M if self._far else (SHARED_OFFSET_M, OWN_OFFSET_M)

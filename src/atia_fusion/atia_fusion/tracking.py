@@ -16,29 +16,28 @@ from atia_fusion.sightings import Sightings, Vocabulary
 
 # Motion, as shares of the class's top speed, so that a declared class needs nothing else.
 FIRST_SPEED = 0.3
-AGILITY = 0.1  # Change of velocity in a second, at a top speed of 1 m/s; it grows with the square root.
-CLIMB = 0.04  # Change of height in a second, for each m/s between the object and the camera.
-GIRTH_DRIFT = 0.25
+AGILITY = 0.078  # Change of velocity in a second, at a top speed of 1 m/s; it grows with the square root.
+CLIMB = 0.03  # Change of height in a second, for each m/s between the object and the camera.
+GIRTH_DRIFT = 0.33
 CUT_GIRTH = 0.02
 CUT_NOISE = 0.2
 PARTIAL = (False, True, False, True)
 
 # An edge's error, as a share of the box's side. It is learnt, because proposers differ fivefold.
 FIRST_JITTER = 0.04
-LEAST_JITTER = 0.015
+LEAST_JITTER = 0.0215
 MOST_JITTER = 0.15
-USUAL_SURPRISE = 2.5
+USUAL_SURPRISE = 1.85
 OWN_CLIMB = 0.1
-SLOW = 1.0
 VAGUENESS_WEIGHT = 0.5
 NEWCOMER_COST = 1.5
 JITTER_RATE = 0.01
-WIDTH_JITTER = 2.0  # Arms and legs swing.
+WIDTH_JITTER = 3.4  # Arms and legs swing.
 EDGE_FLOOR_PX = 0.7
-SHAKE_RAD = 0.003  # What a moving camera's pose gets wrong from one frame to the next.
+SHAKE_RAD = 0.0023  # What a moving camera's pose gets wrong from one frame to the next.
 TAIL_DOF = 4.0  # Student's t: a box is sometimes half of the object, or two of them.
 
-MATCH_COST_LIMIT = 9.0
+MATCH_COST_LIMIT = 8.4
 SCORE_WEIGHT = 0.3
 OTHER_FAMILY_COST = 5.0
 BIRTH_LOG_ODDS = -1.0
@@ -47,8 +46,8 @@ COAST_S = 1.5
 COAST_PER_SIGHTING = 2.0  # Frames. A track that was seen once or twice is soon given up.
 
 # Where a track may have passed to another object, the radio is asked whether to cut it.
-SWAP_MARGIN = 2.0
-REFOUND_AFTER_S = 0.6
+SWAP_MARGIN = 2.5
+REFOUND_AFTER_S = 0.75
 SHORTEST_PIECE_S = 1.0
 
 TRACK = np.dtype(
@@ -130,19 +129,23 @@ class Tracker:
         tracks["seen"] = tracks["doubtful"] = False
 
         noise = np.zeros_like(before)
-        agility = AGILITY**2 * self._vocabulary.top_speeds_mps[tracks["family"]] * np.where(tracks["family"] == 0, SLOW, 1) ** 2
+        agility = AGILITY**2 * self._vocabulary.top_speeds_mps[tracks["family"]]
         for at, rate in ((0, 4), (1, 5)):
             noise[:, at, at] = agility * dt_s**3 / 3
             noise[:, at, rate] = noise[:, rate, at] = agility * dt_s**2 / 2
             noise[:, rate, rate] = agility * dt_s
-        closing = ((tracks["state"][:, 4:] - level_mps) ** 2 + OWN_CLIMB * tracks["state"][:, 4:] ** 2).sum(axis=1)
+        closing = ((tracks["state"][:, 4:] - level_mps) ** 2 + OWN_CLIMB * tracks["state"][:, 4:] ** 2).sum(
+            axis=1
+        )
         noise[:, 2, 2] = CLIMB**2 * (closing + 0.25) * dt_s
         noise[:, 3, 3] = GIRTH_DRIFT**2 * dt_s * np.where(tracks["cut"].any(axis=1), CUT_GIRTH, 1)
         carried = transition @ before
         self._tracks, self._covariance = tracks, carried @ transition.T + noise
         return origins, np.linalg.solve(self._covariance, carried).swapaxes(1, 2)
 
-    def _correct(self, t_s: float, frame: Frame, sightings: Sightings, edges: Floats, shake_rad: float) -> Ints:
+    def _correct(
+        self, t_s: float, frame: Frame, sightings: Sightings, edges: Floats, shake_rad: float
+    ) -> Ints:
         """Update the tracks with the sightings that they match, and return the other sightings."""
         tracks = self._tracks
         if not len(tracks) or not len(sightings):
@@ -159,8 +162,12 @@ class Tracker:
         surprise[out_of_view] = 0
         distance2 = ((surprise @ np.linalg.inv(spread + noise)) * surprise).sum(axis=2)
         vagueness = np.linalg.slogdet(spread + noise)[1] / 2 - np.log(sides * FIRST_JITTER).sum(axis=1)
-        cost = (TAIL_DOF + 4) / 2 * np.log1p(distance2 / TAIL_DOF) + vagueness[:, None].clip(-2, 20) * VAGUENESS_WEIGHT
-        cost += OTHER_FAMILY_COST * (tracks["family"][:, None] != self._vocabulary.families[sightings.classes])
+        cost = (TAIL_DOF + 4) / 2 * np.log1p(distance2 / TAIL_DOF) + vagueness[:, None].clip(
+            -2, 20
+        ) * VAGUENESS_WEIGHT
+        cost += OTHER_FAMILY_COST * (
+            tracks["family"][:, None] != self._vocabulary.families[sightings.classes]
+        )
         cost -= SCORE_WEIGHT * (sightings.log_odds - sightings.inflation).clip(max=3)
         cost += NEWCOMER_COST / tracks["sightings"][:, None]
         cost = np.minimum(cost - MATCH_COST_LIMIT, 0)
@@ -193,12 +200,17 @@ class Tracker:
         state = self._tracks["state"][rows] + (gain @ surprise[..., None])[..., 0]
         state[:, 3] = state[:, 3].clip(0.2, 4)
         covariance -= gain @ shared
-        self._tracks["state"][rows], self._covariance[rows] = state, (covariance + covariance.swapaxes(1, 2)) / 2
+        self._tracks["state"][rows], self._covariance[rows] = (
+            state,
+            (covariance + covariance.swapaxes(1, 2)) / 2,
+        )
 
     def _learn_jitter(self, rows: Ints, distance2: Floats, log_odds: Floats) -> None:
         """Move the jitter until half of the steady tracks' surprises exceed the median of a chi-square."""
         steady = (self._tracks["sightings"][rows] > 3) & (log_odds > 0.5)
-        votes = np.bincount(self._tracks["family"][rows], steady * np.sign(distance2 - USUAL_SURPRISE), len(self.jitter))
+        votes = np.bincount(
+            self._tracks["family"][rows], steady * np.sign(distance2 - USUAL_SURPRISE), len(self.jitter)
+        )
         self.jitter = (self.jitter * np.exp(JITTER_RATE * votes)).clip(LEAST_JITTER, MOST_JITTER)
 
     def _mark_doubtful(self, t_s: float, cost: Floats, rows: Ints, columns: Ints) -> None:
@@ -231,10 +243,14 @@ class Tracker:
         noise = self._edge_noise(sides, born["family"], frame, 0.0)
         noise += (born["cut"] * sides.max(axis=1, keepdims=True) / 2)[..., None] ** 2 * np.eye(4)
         jacobian = outline(born["state"][:, :4], sizes_m, pose)[1]
-        information = jacobian.swapaxes(1, 2) @ np.linalg.solve(noise, jacobian) + np.diag([1e-3, 1e-3, 1e-3, 4])
+        information = jacobian.swapaxes(1, 2) @ np.linalg.solve(noise, jacobian) + np.diag(
+            [1e-3, 1e-3, 1e-3, 4]
+        )
         covariance = np.zeros((len(born), 6, 6))
         covariance[:, :4, :4] = np.linalg.inv(information)
-        covariance[:, 4, 4] = covariance[:, 5, 5] = (FIRST_SPEED * self._vocabulary.top_speeds_mps[born["family"]]) ** 2
+        covariance[:, 4, 4] = covariance[:, 5, 5] = (
+            FIRST_SPEED * self._vocabulary.top_speeds_mps[born["family"]]
+        ) ** 2
         self._tracks = np.concatenate([self._tracks, born])
         self._covariance = np.concatenate([self._covariance, covariance])
 

@@ -28,7 +28,9 @@ class Due:
 
 
 class View:
-    def __init__(self, proposer: Proposer, vocabulary: Vocabulary, lag_s: float, undeclared: Counter[str]) -> None:
+    def __init__(
+        self, proposer: Proposer, vocabulary: Vocabulary, lag_s: float, undeclared: Counter[str]
+    ) -> None:
         self.proposer = proposer
         self.numbering = Numbering()
         self.waiting: deque[tuple[float, Frame]] = deque()
@@ -67,7 +69,9 @@ class View:
             self._track(self.now_s, frame)
         self._last = replace(frame, picture=frame.picture and frame.picture.compressed())
         self._first = self._first or self._last
-        self._fixed &= math.dist(frame.world_from_camera[:3, 3], self._first.world_from_camera[:3, 3]) < STANDING_M
+        self._fixed &= (
+            math.dist(frame.world_from_camera[:3, 3], self._first.world_from_camera[:3, 3]) < STANDING_M
+        )
         self.waiting.append((self.now_s, self._last))
 
     def end_preview(self) -> None:
@@ -95,7 +99,15 @@ class View:
     def site(self) -> Site:
         assert self._last
         frame = self._last
-        return Site(frame.camera, frame.lens.fy, frame.height_m, self._fixed, self._tracker.jitter, self._sighter.inflation, self._sighter.looseness)
+        return Site(
+            frame.camera,
+            frame.lens.fy,
+            frame.height_m,
+            self._fixed,
+            self._tracker.jitter,
+            self._sighter.inflation,
+            self._sighter.looseness,
+        )
 
     def _track(self, t_s: float, frame: Frame) -> None:
         sightings = self._sighter.sight(self.proposer.propose(frame), frame.lens, self._tracker.usual_jitter)

@@ -37,7 +37,9 @@ class World:
     """The camera looks along x. Anchors are given from the ground under it, and move with it."""
 
     actors: list = field(default_factory=list)
-    anchors: dict = field(default_factory=lambda: {"left": (0, 5, 3), "right": (0, -5, 3), "far": (25, 12, 3)})
+    anchors: dict = field(
+        default_factory=lambda: {"left": (0, 5, 3), "right": (0, -5, 3), "far": (25, 12, 3)}
+    )
     offsets_m: dict = field(default_factory=dict)
     seconds: float = 12
     fps: float = 10
@@ -84,8 +86,12 @@ class World:
                 np.array([actor.called for actor, _ in seen], dtype=object),
             )
             where = (self.lens, self.pose(t_s), self.height_m)
-            records.append(Frame("drawn", self.camera, index, round(t_s * 1e9), t_s, *where, detections=boxes))
-        for t_s, actor, anchor in product(np.arange(0, self.seconds, 1 / self.ranges_hz), self.actors, self.anchors):
+            records.append(
+                Frame("drawn", self.camera, index, round(t_s * 1e9), t_s, *where, detections=boxes)
+            )
+        for t_s, actor, anchor in product(
+            np.arange(0, self.seconds, 1 / self.ranges_hz), self.actors, self.anchors
+        ):
             anchor_xyz = self.on_ground(self.speed_mps * t_s, 0) + self.anchors[anchor]
             carried = self.on_ground(*actor.xy(t_s)) + np.array([0, 0, min(1, actor.size_m[2])])
             true_m = np.linalg.norm(carried - anchor_xyz)
@@ -97,7 +103,9 @@ class World:
 
     def label(self, records=None, *, registry=None, proposer=StoredProposer, offsets_m=None, **settings):
         pseudonyms = Pseudonyms(b"k" * 32)
-        self.engine = Engine(FusionSettings(**settings), proposer, registry or Registry(), pseudonyms, offsets_m)
+        self.engine = Engine(
+            FusionSettings(**settings), proposer, registry or Registry(), pseudonyms, offsets_m
+        )
         self.final, self.waits_s = [], []
         for record in self.records() if records is None else records:
             if isinstance(record, Range):
@@ -115,7 +123,9 @@ class World:
         for final in self.final:
             t_s = final.frame.t_s
             if start_s <= t_s < end_s and (box := self.box(actor, t_s)) is not None:
-                overlap = iou(np.array([label.xyxy for label in final.labels]).reshape(-1, 4), box[None])[:, 0]
+                overlap = iou(np.array([label.xyxy for label in final.labels]).reshape(-1, 4), box[None])[
+                    :, 0
+                ]
                 found.append((t_s, final.labels[overlap.argmax()] if overlap.max(initial=0) > 0.5 else None))
         return found
 
@@ -128,7 +138,9 @@ class World:
 
     def position_error_m(self, actor):
         labels = [(t_s, label) for t_s, label in self.labels_of(actor) if label]
-        return np.median([np.linalg.norm(label.xyz - self.on_ground(*actor.xy(t_s))) for t_s, label in labels])
+        return np.median(
+            [np.linalg.norm(label.xyz - self.on_ground(*actor.xy(t_s))) for t_s, label in labels]
+        )
 
 
 @pytest.fixture

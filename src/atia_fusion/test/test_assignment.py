@@ -10,7 +10,9 @@ def exact(log_odds, exclusive):
     pieces, devices = log_odds.shape
     scores, posterior = np.column_stack([log_odds, np.zeros(pieces)]), np.zeros((pieces, devices + 1))
     for state in product(range(devices + 1), repeat=pieces):
-        if not any(state[a] == state[b] < devices and exclusive[a, b] for a, b in combinations(range(pieces), 2)):
+        if not any(
+            state[a] == state[b] < devices and exclusive[a, b] for a, b in combinations(range(pieces), 2)
+        ):
             posterior[range(pieces), state] += np.exp(scores[range(pieces), state].sum())
     return (posterior / posterior.sum(axis=1, keepdims=True))[:, :-1]
 

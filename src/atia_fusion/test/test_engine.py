@@ -78,7 +78,9 @@ def test_the_proposer_looks_again_only_where_a_carrier_is_missing(yard):
     class CloserLook(StoredProposer):
         def look_again(self, frame, expected_xyxy):
             asked.append(len(expected_xyxy))
-            return Boxes(yard.box(yard.ann, frame.t_s)[None], np.array([0.8]), np.array(["person"], dtype=object))
+            return Boxes(
+                yard.box(yard.ann, frame.t_s)[None], np.array([0.8]), np.array(["person"], dtype=object)
+            )
 
     yard.label(proposer=CloserLook)
     assert asked == [1] * 10
@@ -210,7 +212,10 @@ def test_the_registry_gives_a_carrier_its_name_class_and_size(yard):
     registry = Registry(BUILT_IN_CLASSES | {"forklift": forklift}, {"ann": Carrier("Lift 1", "forklift")})
     yard.ann.called, yard.ann.size_m = "truck", (3, 1.2, 2.2)
     yard.label(registry=registry)
-    assert yard.share(yard.ann, lambda x: (x.class_name, x.devices, x.use) == ("forklift", ("Lift 1",), "train")) > 0.9
+    assert (
+        yard.share(yard.ann, lambda x: (x.class_name, x.devices, x.use) == ("forklift", ("Lift 1",), "train"))
+        > 0.9
+    )
     assert yard.position_error_m(yard.ann) < 0.6
 
 
@@ -264,7 +269,8 @@ def test_a_long_pause_and_a_new_resolution_lose_no_frame(yard):
     first, hour_ns = yard.records(), 3600 * 10**9
     yard.lens = Lens(480, 270, 350, 350, 240, 135)
     later = [
-        (replace if isinstance(r, Frame) else Range._replace)(r, stamp_ns=r.stamp_ns + hour_ns) for r in yard.records()
+        (replace if isinstance(r, Frame) else Range._replace)(r, stamp_ns=r.stamp_ns + hour_ns)
+        for r in yard.records()
     ]
     final = yard.label(first + later)
     assert len(final) == 240

@@ -35,5 +35,8 @@ def test_the_jacobian_is_the_outlines_slope():
 
 
 def test_a_box_survives_the_lens_both_ways():
-    lens, xyxy = Lens(768, 576, 1190, 1190, 324, 283, distortion=(-0.16, 0, 0, 0, 0)), np.array([[700, 20, 740, 110.0]])
+    lens, xyxy = (
+        Lens(768, 576, 1190, 1190, 324, 283, distortion=(-0.16, 0, 0, 0, 0)),
+        np.array([[700, 20, 740, 110.0]]),
+    )
     assert pixels_from_edges(lens, edges_from_pixels(lens, xyxy)) == pytest.approx(xyxy, abs=0.05)

@@ -28,7 +28,9 @@ def test_a_person_on_a_bicycle_is_one_cyclist():
 
 
 def test_a_person_beside_a_parked_bicycle_stays_a_person():
-    assert names(sight(("person", 0.9, (100, 100, 140, 200)), ("bicycle", 0.8, (135, 145, 215, 200)))) == ["person"]
+    assert names(sight(("person", 0.9, (100, 100, 140, 200)), ("bicycle", 0.8, (135, 145, 215, 200)))) == [
+        "person"
+    ]
 
 
 def test_a_van_that_is_both_car_and_truck_is_one_car():
