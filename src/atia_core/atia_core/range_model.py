@@ -15,7 +15,7 @@ from atia_core.arrays import Floats, Ints
 CELL_S = 0.5
 
 # Multipath of WiFi FTM on phones. Users of the model learn one factor on it, which is small for UWB.
-DEVICE_OFFSET_M = 0.65
+DEVICE_OFFSET_M = 0.55
 LINK_OFFSET_M = 0.23
 DRIFT_M = 0.25
 DRIFT_PER_NOISE = 0.37  # A noisy link drifts more.
@@ -24,13 +24,13 @@ DRIFT_S = 2.0
 # Student's t on each side of the distance.
 SHORT_DOF = 5.0
 LONG_DOF = 2.0
-LONG_SCALE = 2.5
+LONG_SCALE = 2.5  # The long side is at most this much wider.
 LEAST_NOISE_M = 0.05
 LINK_NOISE_READINGS = 10  # A link's own noise outweighs the rig's once it has this many readings.
 BEND_MPS2 = 1.35  # Of a range, apart from passing by.
-FIRST_BEND_MPS2 = 3.0
-PASSING_S = 2.0
-PASSING = 0.5
+FIRST_BEND_MPS2 = 3.0  # Until a first curve shows where devices pass.
+PASSING_S = 2.0  # How far to either side a passing device's speed is read off.
+PASSING_SHARE = 0.5  # Of the sharpest bend that this speed allows.
 _MEDIAN_OF = 7
 _ROUNDS = 4
 
@@ -95,13 +95,13 @@ def _weights(error_m: Floats, noise_m: Floats, long_scale: float) -> Floats:
 
 
 def _likely_bend(curve_m: Floats) -> Floats:
-    """How sharply each curve may bend. A range turns round at speed squared over distance as a device passes."""
+    """How sharply each curve may bend: at speed squared over distance, as a device passes by."""
     reach = round(PASSING_S / CELL_S)
     places = np.arange(1, curve_m.shape[1] - 1)
     before, after = (curve_m.take(places + step, axis=1, mode="clip") for step in (-reach, reach))
     here = curve_m[:, 1:-1]
     speed_mps = np.maximum(np.abs(here - before), np.abs(after - here)) / PASSING_S
-    return np.hypot(BEND_MPS2, PASSING * speed_mps**2 / here.clip(3)).clip(max=30)
+    return np.hypot(BEND_MPS2, PASSING_SHARE * speed_mps**2 / here.clip(3)).clip(max=30)
 
 
 def _running_median(links: Ints, range_m: Floats) -> Floats:

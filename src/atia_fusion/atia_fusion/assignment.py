@@ -66,7 +66,7 @@ class _Chains:
             for device in self._random.permutation(self._nothing):
                 self._route(device, slots_of[device], heat)
             for slot in choosy:
-                self._trade(slot, heat)
+                self._trade(int(slot), heat)
             if sweep >= len(HEATS):
                 visits[self._starts + self._states] += 1
         return visits.reshape(self._scores.shape).mean(axis=0) / SWEEPS

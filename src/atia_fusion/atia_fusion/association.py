@@ -26,15 +26,19 @@ SETTLED = 1.0  # Standard deviations by which the survey may still move.
 LEAST_SIGHTINGS = 3
 LEAST_LOG_ODDS = -2.2  # Of a track, below which not even the radio makes it worth believing.
 SWAP_LOG_ODDS = -3.0  # That a track did pass to another object at a doubtful moment.
-NEIGHBOUR_LOG_ODDS = -2.0  # That a track has an unseen neighbour.
-LEAST_CHANCE = 0.2
-FAR_OFFSET_LOG_ODDS = -8.0  # That uncalibrated anchors are off by many metres, as some chips are.
-FAR_OFFSET_M = 3.0
-FAR_OFFSET_FACTOR = 1.3
+NEIGHBOUR_LOG_ODDS = -2.7  # That a track has an unseen neighbour.
+LEAST_CHANCE = 0.2  # A device that is less likely than this to be on a piece tells the survey nothing.
+
+# Multipath is not quite Gaussian, so the more of it a rig has, the more its Bayes factors are discounted.
+DISTRUST = 0.2
+# They are inexact, too: by this much in log odds for a piece of a second, and more for a longer one.
 BLUR = 0.34
 BLUR_POWER = 0.3
-TRUST_POWER = 0.9
-TEMPER = 0.82
+
+# Some chips are off by many metres. That is believed only if it explains the devices so much better.
+FAR_OFFSET_M = 3.0
+FAR_OFFSET_LOG_ODDS = -8.0
+FAR_OFFSET_FACTOR = 1.3
 
 
 @dataclass(frozen=True)
@@ -115,13 +119,12 @@ class Associator:
         if near is None:
             return _Candidate(piece, None, log_odds)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
-        log_odds[near.devices] = (
-            TEMPER * evidence.log_ratio + self._priors.log_odds(family, near.crowd)[near.devices]
-        )
+        log_odds[near.devices] = self._priors.log_odds(family, near.crowd)[near.devices]
+        log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * min(self.survey.multipath, 1))
         return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)))
 
     def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing) -> list[_Candidate]:
-        """Cut a track at the doubtful moment, if any, where the ranges say that it passed to another object."""
+        """Cut a track at each doubtful moment where the ranges say that it passed to another object."""
         best, best_log_odds = None, np.logaddexp.reduce(whole.log_odds, initial=0)
         for row in whole.piece.part.doubts():
             before, after = halves = [
@@ -140,11 +143,8 @@ class Associator:
         candidates.sort(key=lambda candidate: candidate.piece.part.first)
         pieces = [candidate.piece for candidate in candidates]
         log_odds = np.array([candidate.log_odds for candidate in candidates])
-        posterior = assign(
-            log_odds,
-            exclusive(pieces, self._vocabulary),
-            BLUR * np.array([np.ptp(p.part.t_s) + 0.5 for p in pieces]) ** BLUR_POWER,
-        )
+        blur = BLUR * np.array([np.ptp(piece.part.t_s) + 0.5 for piece in pieces]) ** BLUR_POWER
+        posterior = assign(log_odds, exclusive(pieces, self._vocabulary), blur)
         self._priors.count_carriers(pieces, posterior.sum(axis=1).clip(max=1))
 
         for candidate, chances in zip(candidates, posterior, strict=True):
@@ -153,7 +153,7 @@ class Associator:
             likely = np.flatnonzero(chances > LEAST_CHANCE)
             for device in likely[np.argsort(-chances[likely], kind="stable")]:
                 row = int(np.searchsorted(evidence.residuals.devices, device))
-                stretch = evidence.believe(row, trust=chances[device] ** TRUST_POWER)
+                stretch = evidence.believe(row, trust=chances[device])
                 if not piece.chances and chances[device] > 0.5:
                     piece.ranged = evidence.residuals.t_s, stretch
                     piece.blocked = hearing.t_s, hearing.blocked[device]

@@ -11,9 +11,11 @@ from atia_fusion.outline import outline, pixels_from_edges
 from atia_fusion.paths import Path
 
 EXTEND_S = 0.6  # How long before its first sighting and after its last a track is still drawn.
-CONTEXT_S = 2.0
+CONTEXT_S = 2.0  # How far off a sighting may still shape a box.
+# Sightings are averaged over this time at this jitter, and for longer where the proposer is less steady.
 STEADY_S = 0.12
 STEADY_JITTER = 0.04
+NEARBY_S = 0.4
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Trace:
     misfit: Floats
     """How unlike its track the sightings are around this frame, from 0 to 1."""
     local_log_odds: Floats
+    """The proposer's score in the frames nearby."""
     local_seen: Floats
+    """The share of those that have a sighting."""
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -88,7 +92,7 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     nearby /= nearby.sum(axis=1, keepdims=True)
     xyxy = expected[keep] + nearby @ leftover * sides[keep]
 
-    around = np.exp(-np.abs(t_s[keep, None] - t_s) / 0.4)
+    around = np.exp(-np.abs(t_s[keep, None] - t_s) / NEARBY_S)
     local_seen = around[:, seen].sum(axis=1) / around.sum(axis=1)
     local_log_odds = around[:, seen] @ rows["log_odds"][seen] / around[:, seen].sum(axis=1)
     return Trace(

@@ -1,5 +1,6 @@
 """Decides the use of each candidate box in a frame: to train on, to ignore, or to drop."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +9,7 @@ from atia_core.arrays import Floats
 from atia_core.boxes import Boxes, iou
 from atia_core.records import Label
 from atia_fusion.confidence import box_confidence
-from atia_fusion.pieces import Piece
+from atia_fusion.pieces import NAMING_CHANCE, Piece
 from atia_fusion.sightings import Vocabulary
 
 TRAIN_CONFIDENCE = 0.7
@@ -73,7 +74,9 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
             continue
         _, number, class_number, box, xyz, depth_m, speed_mps, _ = drafts[row].item()
         piece = pieces[number]
-        devices = tuple(device for device in piece.named if device not in placed)
+        # A name needs its box to be on the object, too. Half of the wrong boxes are merely inexact.
+        chances = {device: piece.chances[device] * math.sqrt(confidence[row]) for device in piece.named}
+        devices = tuple(d for d, chance in chances.items() if chance >= NAMING_CHANCE and d not in placed)
         placed.update(devices)
         kept.append(row)
         labels.append(
@@ -87,7 +90,7 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
                 depth_m=depth_m,
                 speed_mps=speed_mps,
                 devices=devices,
-                device_confidence=piece.chances[devices[0]] if devices else 0.0,
+                device_confidence=chances[devices[0]] if devices else 0.0,
                 filled=bool(signs["filled"][row]),
             )
         )

@@ -43,10 +43,10 @@ SAME_BEARING_LOG_ODDS = -2.5
 NEIGHBOUR_M = 1.4
 NEIGHBOUR_PER_LENGTH = 2.3
 
-UNSURVEYED = 0.75
-STILL_PACE = 0.37
-SIDE = 0.9
-MISFIT_DOF = 25.0
+UNSURVEYED = 0.5  # Of the survey's variance. All pieces share that error, so each bears only a part.
+STILL_PACE = 0.37  # Multipath follows the place. At rest it changes at this share of its pace on the move.
+SIDEWAYS_KNOWN = 0.9  # Across its way past the camera, a piece's place is this much surer than along it.
+MISFIT_DOF = 30.0
 BLOCKED_PER_S = 3.2  # Log odds lost while a device's signal is blocked and the piece is in plain view ...
 MOST_BLOCKED = 5.0  # ... up to this, since a carrier's own body can block it.
 
@@ -85,25 +85,22 @@ class Evidence:
         self._own = self._multipath + r.noise_m2[..., None] * np.eye(len(bins))
         self._own += (
             np.outer(self._radial, self._radial) * self._along_sight[by_column]
-            + (self._alike - SIDE * np.outer(aside, aside)) * any_way[by_column]
+            + (self._alike - SIDEWAYS_KNOWN * np.outer(aside, aside)) * any_way[by_column]
         )
 
         self._numbers = np.concatenate([r.offsets, subject.scale.numbers])
         self._design = np.column_stack(
             [np.eye(len(r.anchors))[anchor], np.outer(r.lever_m, subject.scale.design)]
         )
-        self._assumed = survey.mean[self._numbers]
-        self._unsurveyed = (
-            UNSURVEYED
-            * self._design
-            @ survey.covariance[np.ix_(self._numbers, self._numbers)]
-            @ self._design.T
-        )
+        self._devices = [hearing.devices[device] for device in r.devices]
+        self._assumed, unsure = survey.without(part.id, self._devices, self._numbers)
+        self._unsurveyed = UNSURVEYED * self._design @ unsure @ self._design.T
+        self._error_m = r.error_m - (self._assumed - survey.mean[self._numbers]) @ self._design.T
 
         covariance = self._own + self._unsurveyed
-        self._on_piece = _log_density(r.error_m, covariance)
+        self._on_piece = _log_density(self._error_m, covariance)
         covariance += self._alike * _roaming(subject, r.t_s)[by_column]
-        elsewhere = _log_density(r.error_m + r.travel_m, covariance)
+        elsewhere = _log_density(self._error_m + r.travel_m, covariance)
         if len(r.anchors) > 1:  # No linearisation reaches the mirror image, or the other side of the vehicle.
             turned = (
                 OTHER_BEARING**2
@@ -111,7 +108,7 @@ class Evidence:
                 * self._alike
                 * _fading(r.t_s, OTHER_BEARING_S)[by_column]
             )
-            anywhere = _log_density(r.error_m + r.travel_m, covariance + turned)
+            anywhere = _log_density(self._error_m + r.travel_m, covariance + turned)
             elsewhere = np.logaddexp(elsewhere + SAME_BEARING_LOG_ODDS, anywhere)
         self.log_ratio: Floats = self._on_piece - elsewhere - _blocked_in_plain_view(part, r, hearing)
         """The log Bayes factor for each of `residuals.devices`."""
@@ -120,10 +117,8 @@ class Evidence:
         """How much better a device fits an unseen neighbour that keeps pace with the piece."""
         apart_m = NEIGHBOUR_M + NEIGHBOUR_PER_LENGTH * self._subject.length_m
         beside = self._alike * apart_m**2 * _fading(self.residuals.t_s[self._bins], 100.0)
-        covariance = self._own[row] + self._unsurveyed + beside
-        return float(
-            _log_density(self.residuals.error_m[row, None], covariance[None])[0] - self._on_piece[row]
-        )
+        covariance = self._own[row] + self._unsurveyed[row] + beside
+        return float(_log_density(self._error_m[row, None], covariance[None])[0] - self._on_piece[row])
 
     def believe(self, row: int, trust: float) -> Floats:
         """Take a device as the carrier, and tell the survey with weight `trust`.
@@ -131,12 +126,13 @@ class Evidence:
         Returns the true distance over the nominal one, at each of `residuals.t_s`.
         """
         r, error_m, multipath = self.residuals, self.residuals.error_m[row], self._multipath[row]
-        unexplained_m = error_m + self._design @ self._assumed
+        unexplained_m = error_m + self._design @ self._assumed[row]
+        by = self._subject.path.id, self._devices[row]
         self._survey.observe(
-            self._numbers, self._design, unexplained_m, trust * np.linalg.inv(self._own[row])
+            self._numbers, self._design, unexplained_m, trust * np.linalg.inv(self._own[row]), by=by
         )
 
-        precision = np.linalg.inv(self._own[row] + self._unsurveyed)
+        precision = np.linalg.inv(self._own[row] + self._unsurveyed[row])
         pull = precision @ error_m
         self._survey.observe_multipath(
             trust * float(pull @ multipath @ pull), trust * float((precision * multipath).sum())
@@ -146,7 +142,7 @@ class Evidence:
 
 
 def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, Floats]:
-    """The covariance among bins of the piece's error along the line of sight, and of that in any direction."""
+    """The covariance among bins of the piece's error along the line of sight, and in any direction."""
     rows_by = np.searchsorted(part.t_s, r.t_s + np.array([[-0.5], [0.5]]))
     whole_by = np.searchsorted(part.whole, rows_by)
     unseen = 1 - (whole_by[1] - whole_by[0]) / (rows_by[1] - rows_by[0]).clip(1)

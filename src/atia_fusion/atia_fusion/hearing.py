@@ -11,11 +11,11 @@ from atia_core.arrays import Floats, Ints
 from atia_core.range_model import CELL_S, summarise
 from atia_core.records import Range
 
-STILL_M = 0.1
-BLOCKING_DB = 8.0
-RSSI_NOISE_DB = 4.5
-DEVICE_GAIN_DB = 3.0
+STILL_M = 0.1  # An anchor that moves less is fixed.
+BLOCKING_DB = 8.0  # What a body or a vehicle in the way takes off the signal.
 BLOCKED_LOG_ODDS = -3.0
+RSSI_NOISE_DB = 4.5
+DEVICE_GAIN_DB = 3.0  # How much devices differ in strength.
 
 
 @dataclass(frozen=True)

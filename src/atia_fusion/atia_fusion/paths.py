@@ -9,8 +9,8 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 from atia_fusion.tracking import Step
 
-LINGERING_S = 1.35
-ROAD_SPAN_S = (-1.0, 3.0)
+LINGERING_S = 1.35  # See `Path.doubts`.
+ROAD_SPAN_S = (-1.0, 3.0)  # What a vehicle sees now, it drives over in the next few seconds.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from atia_fusion.paths import Path
 from atia_fusion.scale import Scale
 from atia_fusion.sightings import Vocabulary
 
-NAMING_CHANCE = 0.8  # A wrong name is worse than none.
+NAMING_CHANCE = 0.75  # A wrong name is worse than none.
 _SPEED_SPAN_S = 0.5
 # How far apart one piece's end and another's start may seem, and still be one object.
 REACH_M = 1.3
@@ -70,7 +70,7 @@ class Piece:
 
 
 def exclusive(pieces: list[Piece], vocabulary: Vocabulary) -> Mask:
-    """Which pairs cannot be one object: they are seen at once, or are too far apart, or of different kinds."""
+    """Which pairs cannot be one object: those seen at once, too far apart, or of different kinds."""
     ends_s = np.array([piece.part.t_s[[0, -1]] for piece in pieces])
     states = np.array([piece.part.rows["state"][[0, -1]] for piece in pieces])
     cameras = pieces[0].part.window.camera_at(ends_s.ravel()).reshape(-1, 2, 3)[..., :2]

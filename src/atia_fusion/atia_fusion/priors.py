@@ -12,14 +12,14 @@ from atia_fusion.pieces import Piece
 from atia_fusion.sightings import Vocabulary
 
 # A device is on a given track, and not on one of the unseen movers, whose number grows with those heard.
-ON_TRACK_LOG_ODDS = -0.5
+ON_TRACK_LOG_ODDS = -1.1
 CROWD_POWER = 0.7
 # Its registered class is not the track's. A stock detector cannot be expected to know a declared class.
 WRONG_CLASS_LOG_ODDS = -4.0
 DECLARED_CLASS_LOG_ODDS = -1.0
 IMAGINED_TRACKS = 1.5  # With and without a device, from which the share of carriers is learnt.
-SOLID_SIGHTINGS = 20
-KEPT_PER_PASS = 0.9
+SOLID_SIGHTINGS = 20  # A shorter track counts for less in that.
+KEPT_PER_PASS = 0.9  # How slowly that share forgets.
 
 
 class Priors:

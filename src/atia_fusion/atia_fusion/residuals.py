@@ -15,7 +15,7 @@ MARGIN_S = 2.5  # Ranges from before and after a piece show where its device cam
 MOST_BINS = 14  # Errors last for seconds, so finer bins add cost and no evidence.
 MOST_ANCHORS = 5  # the nearest
 DEVICE_HEIGHT_M = 1.0
-PASSING_MPS = 3.0
+PASSING_MPS = 3.0  # See `Residuals.passing`.
 GATE_M = 1.0  # With the survey's and the camera's deviations, half of the mean miss that rules a device out.
 UNHEARD_M2 = 1e6  # The variance of an empty bin.
 
@@ -47,6 +47,7 @@ class Residuals:
     travel_m: Floats
     """By column: what it owes to the piece's own moves about its middle."""
     speed_mps: float
+    """Relative to the anchors."""
     passing: Floats
     """The direction in which the piece moves relative to the camera; shorter than 1 if it is slow."""
     rig_m: Floats
@@ -96,6 +97,8 @@ def find_residuals(
     weight = weight[devices]
     noise_m2 = 1 / (weight @ summing + 1 / UNHEARD_M2)
     rig_m = hearing.anchor_xyz[anchors, cells, :2]
+    strayed_m = np.linalg.norm(apart_m[anchors[0]] - apart_m[anchors[0]].mean(axis=0), axis=1).mean()
+    passed_m = sight_m[-1, :2] - sight_m[0, :2]
     return Residuals(
         devices=devices,
         crowd=int(audible.sum()),
@@ -110,11 +113,8 @@ def find_residuals(
         lever_m=(lever_m @ averaging).ravel(),
         travel_m=((toward * (xyz - xyz.mean(axis=0)))[..., :2].sum(axis=2) @ averaging).ravel(),
         speed_mps=float(
-            np.linalg.norm(apart_m[anchors[0]] - apart_m[anchors[0]].mean(axis=0), axis=1).mean()
-            * 4
-            / (np.ptp(t_s) + 1)
-        ),
-        passing=(sight_m[-1, :2] - sight_m[0, :2])
-        / max(np.hypot(*(sight_m[-1, :2] - sight_m[0, :2])), PASSING_MPS * (t_s[-1] - t_s[0]), 1e-6),
+            4 * strayed_m / (np.ptp(t_s) + 1)
+        ),  # At a steady speed, that is a quarter of the way.
+        passing=passed_m / max(np.hypot(*passed_m), PASSING_MPS * np.ptp(t_s), 1e-6),
         rig_m=(averaging.T @ (rig_m - rig_m.mean(axis=0))).reshape(-1, 2),
     )

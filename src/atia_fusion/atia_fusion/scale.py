@@ -17,11 +17,13 @@ from atia_fusion.survey import Survey, Unknown
 FIXED_GROUND_M = (0.023, 0.004)
 MOVING_GROUND_M = (0.06, 0.009)
 BOX_BIAS_PX = 1.7  # A proposer's lasting error on one object's height, which matters when it is small.
-GIRTH_SHARE = 0.22
-LOOSE = 0.5
-HEIGHT_WANDER = 0.03
+GIRTH_SHARE = 0.22  # How much of a vehicle's seeming width is really a lack of height.
+LOOSE = 0.5  # See `Site.loose`.
+# From moment to moment, a box's height and its foot wander by these shares of the height, and the ground
+# under one track by a part of its variance over the site.
+HEIGHT_WANDER = 0.08
 FOOT_WANDER = 0.02
-ROUGH = 0.3
+ROUGHNESS = 0.2
 NEVER_WHOLE = 0.2  # The error in the distance of an object that the image's edge always cuts.
 FLOATING_DEVIATIONS = 2.0  # What misses the ground by more stands on something else, or is not real.
 
@@ -126,7 +128,7 @@ def judge_scale(path: Path, site: Site, vocabulary: Vocabulary, survey: Survey, 
         return scale
 
     # The box's height wanders from moment to moment. Seen from above, its foot tells the distance better.
-    foot_variance = (FOOT_WANDER * tall_m / site.height_m) ** 2 + ground_variance * doubt * ROUGH
+    foot_variance = (FOOT_WANDER * tall_m / site.height_m) ** 2 + ground_variance * doubt * ROUGHNESS
     share = HEIGHT_WANDER**2 / (HEIGHT_WANDER**2 + foot_variance)
     drops_m = (tall_m / 2 - offsets_m[:, 2]).clip(drop_m / 2, drop_m * 2)
     by_foot = -np.log(drops_m) - offsets_m[:, :2] @ slope / drops_m

@@ -20,7 +20,7 @@ SMALLEST_SIDE_PX = 2.0
 BORDER_PX = 3.0  # Detectors stop a little short of the image's edge on an object that it cuts.
 BORDER_SHARE = 0.04
 SAME_OBJECT_IOU = 0.7
-LOOSE_JITTER = 0.06
+LOOSE_JITTER = 0.06  # See `Sighter.looseness`.
 
 
 class Echo(NamedTuple):
@@ -35,10 +35,12 @@ class Echo(NamedTuple):
 PLAIN_ECHO = Echo(iou=0.35, inside=0.7, log_odds=1.5, voting_iou=0.5)
 # A detector that scatters many overrated, unsteady boxes over each object cannot part neighbours at all.
 LOOSE_ECHO = Echo(iou=0.05, inside=0.2, log_odds=0.0, voting_iou=0.15)
-RIDDEN_SCORE = 0.3
+
+RIDDEN_SCORE = 0.3  # Of a bicycle, for the person above it to become a cyclist.
 LOG_ODDS_LIMIT = 7.0
-ECHO_FRAMES = 100
+# A fair proposer's loudest echo stays below this in most of the recent frames. See `Sighter.inflation`.
 FAIR_ECHO_LOG_ODDS = -1.0
+ECHO_FRAMES = 100
 MOST_INFLATION = 3.5
 
 

@@ -22,7 +22,7 @@ PRIOR_DEVIATION = {"scale": 0.045, "loose scale": 0.15, "slope": 0.02}
 MULTIPATH_CAUTION = 1.4  # Devices are named because they fit, so their residuals understate the multipath.
 IMAGINED_MULTIPATH = 4.0  # Observations that agree with the range model, to start from.
 OFFSET_KNOWN_M = 0.5
-OVERLAP_S = 40.0  # A track's evidence is in every window for about this long, and must count only once.
+OVERLAP_S = 60.0  # A track's evidence is in every window for about this long, and must count only once.
 MEMORY_S = 600.0
 
 
@@ -30,6 +30,15 @@ class Unknown(NamedTuple):
     kind: str
     """`offset` in metres, `scale` as a logarithm, or `slope` as a gradient."""
     name: tuple[str, ...]
+
+
+class Finding(NamedTuple):
+    """What one device's ranges say about some unknowns, if the device is on one track."""
+
+    track: int
+    device: str
+    numbers: Ints
+    information: Floats
 
 
 class Survey:
@@ -45,6 +54,10 @@ class Survey:
         # Information matrices, each with its information vector as a last column.
         self._remembered = np.zeros((0, 1))
         self._window = np.zeros((0, 1))
+        self._findings: list[Finding] = []
+        # The same two, as of the last update.
+        self._known = np.zeros((0, 1))
+        self._counted: list[Finding] = []
         self.mean, self.covariance = np.zeros(0), np.zeros((0, 0))
         self.multipath = 1.0
         """This rig's multipath variance, as a share of the range model's."""
@@ -55,29 +68,57 @@ class Survey:
         numbers = np.array([self._numbers.setdefault(u, len(self._numbers)) for u in unknowns], dtype=int)
         if new := len(self._numbers) - len(self.mean):
             places = [len(self.mean)] * new
-            self._remembered, self._window = (
+            self._remembered, self._window, self._known = (
                 np.insert(np.insert(known, places, 0, axis=0), places, 0, axis=1)
-                for known in (self._remembered, self._window)
+                for known in (self._remembered, self._window, self._known)
             )
             self._solve()
         return numbers
 
-    def observe(self, numbers: Ints, design: Floats, value: Floats, precision: Floats) -> None:
-        """Note that `value` is `design @ unknowns[numbers]`, with errors of this precision."""
-        self._window[np.ix_(numbers, [*numbers, -1])] += (
-            design.T @ precision @ np.column_stack([design, value])
-        )
+    def without(self, track: int, devices: Sequence[str], numbers: Ints) -> tuple[Floats, Floats]:
+        """For each device, the mean and covariance of some unknowns without its findings or the track's.
+
+        Otherwise a name, right or wrong, would bend the survey towards itself and so confirm itself.
+        """
+        rows = {device: row for row, device in enumerate(devices)}
+        total = np.tile(self._total, (len(devices), 1, 1))
+        for finding in self._counted:
+            if finding.track == track:
+                total[:, *_block(finding.numbers)] -= finding.information
+            elif finding.device in rows:
+                total[rows[finding.device], *_block(finding.numbers)] -= finding.information
+        covariance = np.linalg.inv(total[..., :-1])[:, numbers]
+        return (covariance @ total[..., -1:])[..., 0], covariance[..., numbers]
+
+    def observe(
+        self,
+        numbers: Ints,
+        design: Floats,
+        value: Floats,
+        precision: Floats,
+        *,
+        by: tuple[int, str] | None = None,
+    ) -> None:
+        """Note that `value` is `design @ unknowns[numbers]`, with errors of this precision.
+
+        `by` is the track and the device, where that rests on naming the one after the other.
+        """
+        information = design.T @ precision @ np.column_stack([design, value])
+        self._window[_block(numbers)] += information
+        if by:
+            self._findings.append(Finding(*by, numbers, information))
 
     def observe_multipath(self, found: float, expected: float) -> None:
         self._multipath_fit[1] += MULTIPATH_CAUTION * self.multipath * found, expected
 
     def start_window(self) -> None:
-        self._window[:] = 0
+        self._window[:], self._findings = 0, []
         self._multipath_fit[1] = 0
 
     def update(self) -> float:
         """Take in the window's observations. Returns the largest change, in standard deviations."""
         before = self.mean
+        self._known, self._counted = self._remembered + self._window, self._findings
         self._solve()
         # MacKay's fixed point for a variance.
         found, expected = self._multipath_fit.sum(axis=0) + IMAGINED_MULTIPATH
@@ -114,9 +155,9 @@ class Survey:
             np.array([self._prior(unknown) for unknown in self._numbers]).reshape(-1, 3).T
         )
         precision = np.linalg.inv(np.diag(deviation**2) + np.outer(shared, shared))
-        known = self._remembered + self._window
-        self.covariance = np.linalg.inv(precision + known[:, :-1])
-        self.mean = self.covariance @ (precision @ mean + known[:, -1])
+        self._total = self._known + np.column_stack([precision, precision @ mean])
+        self.covariance = np.linalg.inv(self._total[:, :-1])
+        self.mean = self.covariance @ self._total[:, -1]
 
     def _prior(self, unknown: Unknown) -> tuple[float, float, float]:
         """Its mean, its own deviation, and the deviation that it shares with its kind."""
@@ -126,3 +167,8 @@ class Survey:
             return self._known_offsets_m[unknown.name[0]], CALIBRATED_OFFSET_M, 0.0
         shared_m, own_m = FAR_OFFSET_M if self._far else (SHARED_OFFSET_M, OWN_OFFSET_M)
         return USUAL_OFFSET_M, own_m, shared_m
+
+
+def _block(numbers: Ints) -> tuple[Ints, Ints]:
+    """Where some unknowns lie in an information matrix and its vector."""
+    return numbers[:, None], np.append(numbers, -1)

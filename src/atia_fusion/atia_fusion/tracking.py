@@ -18,30 +18,31 @@ from atia_fusion.sightings import Sightings, Vocabulary
 FIRST_SPEED = 0.3
 AGILITY = 0.078  # Change of velocity in a second, at a top speed of 1 m/s; it grows with the square root.
 CLIMB = 0.03  # Change of height in a second, for each m/s between the object and the camera.
-GIRTH_DRIFT = 0.33
-CUT_GIRTH = 0.02
-CUT_NOISE = 0.2
-PARTIAL = (False, True, False, True)
+OWN_CLIMB = 0.1  # The weight of the object's own speed in that, for one that keeps pace with the camera.
+GIRTH_DRIFT = 0.33  # In a second, as the object turns ...
+CUT_GIRTH = 0.02  # ... and the share of that variance that is left while the image's edge cuts the box.
+CUT_NOISE = 0.2  # The error of an edge that the image cuts, as a share of the box's side.
 
 # An edge's error, as a share of the box's side. It is learnt, because proposers differ fivefold.
 FIRST_JITTER = 0.04
 LEAST_JITTER = 0.0215
 MOST_JITTER = 0.15
-USUAL_SURPRISE = 1.85
-OWN_CLIMB = 0.1
-VAGUENESS_WEIGHT = 0.5
-NEWCOMER_COST = 1.5
 JITTER_RATE = 0.01
+USUAL_SURPRISE = 1.85  # The median squared distance. It is under a chi-square's, as errors last a while.
 WIDTH_JITTER = 3.4  # Arms and legs swing.
 EDGE_FLOOR_PX = 0.7
 SHAKE_RAD = 0.0023  # What a moving camera's pose gets wrong from one frame to the next.
 TAIL_DOF = 4.0  # Student's t: a box is sometimes half of the object, or two of them.
 
+# The cost of a match is its negative log likelihood, with these terms added.
 MATCH_COST_LIMIT = 8.4
+VAGUENESS_WEIGHT = 0.5  # A track that could be anywhere yields to one that expected this very box ...
+NEWCOMER_COST = 1.5  # ... and so does a new one.
 SCORE_WEIGHT = 0.3
 OTHER_FAMILY_COST = 5.0
+
 BIRTH_LOG_ODDS = -1.0
-BIRTH_INFLATION = 0.6
+BIRTH_INFLATION = 0.6  # Only this much of a proposer's overrating is held against a new track.
 COAST_S = 1.5
 COAST_PER_SIGHTING = 2.0  # Frames. A track that was seen once or twice is soon given up.
 
@@ -179,9 +180,9 @@ class Tracker:
         distance2 = distance2[rows, columns]
         self._learn_jitter(rows, distance2, sightings.log_odds[columns])
         noise = noise[rows] * np.maximum((TAIL_DOF + distance2) / (TAIL_DOF + 4), 1)[:, None, None]
-        # Where the image cuts off a side, the two edges next to it belong to the visible part only.
-        cut = sightings.cut[columns]
-        partial = cut | (np.roll(cut, 1, axis=1) | np.roll(cut, -1, axis=1)) & PARTIAL
+        # Where the image cuts off the left or the right, the top and the bottom are the visible part's only.
+        partial = sightings.cut[columns]
+        partial[:, 1::2] |= partial[:, ::2].any(axis=1, keepdims=True)
         noise += (CUT_NOISE * sides[rows] * partial)[..., None] ** 2 * np.eye(4)
         jacobian = jacobian[rows] * ~out_of_view[rows, columns, :, None]
         self._update(rows, surprise[rows, columns], jacobian, noise)
@@ -206,7 +207,7 @@ class Tracker:
         )
 
     def _learn_jitter(self, rows: Ints, distance2: Floats, log_odds: Floats) -> None:
-        """Move the jitter until half of the steady tracks' surprises exceed the median of a chi-square."""
+        """Move the jitter until half of the steady tracks' surprises exceed the usual one."""
         steady = (self._tracks["sightings"][rows] > 3) & (log_odds > 0.5)
         votes = np.bincount(
             self._tracks["family"][rows], steady * np.sign(distance2 - USUAL_SURPRISE), len(self.jitter)
@@ -222,7 +223,7 @@ class Tracker:
         close = (crossed + crossed.T - own - own[:, None] < SWAP_MARGIN) & (crossed + crossed.T < 0)
         steady = tracks["sightings"] > 3
         np.fill_diagonal(close, False)
-        doubtful = (close & steady).any(axis=1)
+        doubtful = np.count_nonzero(close & steady, axis=1) > 0
         doubtful[rows] |= t_s - tracks["seen_s"][rows] > REFOUND_AFTER_S
         tracks["doubtful"] = doubtful & (t_s - tracks["doubted_s"] > SHORTEST_PIECE_S)
         tracks["doubted_s"][tracks["doubtful"]] = t_s

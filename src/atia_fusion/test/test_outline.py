@@ -31,7 +31,7 @@ def test_the_jacobian_is_the_outlines_slope():
     pose, placement = camera(15, 4, 5), np.array([[14, -3, 0.75, 1.2]])
     edges, jacobian = outline(placement, CAR_M, pose)
     moved, _ = outline(placement + 1e-6 * np.eye(4), CAR_M, pose)
-    assert (moved - edges).T / 1e-6 == pytest.approx(jacobian[0], abs=1e-5)
+    assert pytest.approx(jacobian[0], abs=1e-5) == (moved - edges).T / 1e-6
 
 
 def test_a_box_survives_the_lens_both_ways():

@@ -34,7 +34,8 @@ class RadioProposer(Proposer):
     def propose(self, frame: Frame) -> Boxes:
         if frame.height_m is None:
             raise InputError(
-                "the `radio` proposer needs the camera's height above the ground: set `height_m` in the rig file"
+                "the `radio` proposer needs the camera's height above the ground: "
+                "set `height_m` in the rig file"
             )
         while self._readings and abs(frame.stamp_ns - self._readings[0].stamp_ns) > FRESH_S * 1e9:
             self._readings.popleft()
