@@ -15,8 +15,8 @@ from atia_core.arrays import Floats, Ints
 CELL_S = 0.5
 
 # Multipath of WiFi FTM on phones. Users of the model learn one factor on it, which is small for UWB.
-DEVICE_OFFSET_M = 0.55
-LINK_OFFSET_M = 0.23
+DEVICE_OFFSET_M = 0.6
+LINK_OFFSET_M = 0.21
 DRIFT_M = 0.25
 DRIFT_PER_NOISE = 0.37  # A noisy link drifts more.
 DRIFT_S = 2.0

@@ -22,7 +22,7 @@ from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey
 
 MOST_PASSES = 4
-SETTLED = 1.0  # Standard deviations by which the survey may still move.
+SETTLED = 0.5  # Standard deviations by which the survey may still move.
 LEAST_SIGHTINGS = 3
 LEAST_LOG_ODDS = -2.2  # Of a track, below which not even the radio makes it worth believing.
 SWAP_LOG_ODDS = -3.0  # That a track did pass to another object at a doubtful moment.
@@ -30,9 +30,9 @@ NEIGHBOUR_LOG_ODDS = -2.7  # That a track has an unseen neighbour.
 LEAST_CHANCE = 0.2  # A device that is less likely than this to be on a piece tells the survey nothing.
 
 # Multipath is not quite Gaussian, so the more of it a rig has, the more its Bayes factors are discounted.
-DISTRUST = 0.2
-# They are inexact, too: by this much in log odds for a piece of a second, and more for a longer one.
-BLUR = 0.34
+DISTRUST = 0.25
+# They are inexact, too: by up to this much in log odds for a piece of a second, and more for a longer one.
+BLUR = 0.38
 BLUR_POWER = 0.3
 
 # Some chips are off by many metres. That is believed only if it explains the devices so much better.
@@ -66,6 +66,11 @@ class Associator:
         self._last_s = end_s
         return [candidate.piece for candidate in candidates]
 
+    @property
+    def _doubt(self) -> float:
+        """From 0, for ranges that are as the model says, to 1 for those with the usual multipath or more."""
+        return min(self.survey.multipath, 1)
+
     def _settle(
         self, paths: list[Path], site: Site, hearing: Hearing | None, passes: int = MOST_PASSES
     ) -> list[_Candidate]:
@@ -84,11 +89,12 @@ class Associator:
         """Start again with offsets of any size, and keep to that if it explains the devices much better."""
         trial = Associator(self._vocabulary, self.survey.with_far_offsets(), self._carriers)
         trial._settle(paths, site, hearing, passes=1)
-        if all(abs(offset_m) < FAR_OFFSET_M for offset_m in trial.survey.offsets_m().values()):
+        if not _far_off(trial.survey):
             return usual
         trial._settle(paths, site, hearing)
         far = trial._settle(paths, site, hearing)
-        if _explained(far) + FAR_OFFSET_LOG_ODDS < FAR_OFFSET_FACTOR * _explained(usual):
+        better = _explained(far) + FAR_OFFSET_LOG_ODDS >= FAR_OFFSET_FACTOR * _explained(usual)
+        if not (better or _far_off(self.survey)):
             return usual
         self.survey, self._priors = trial.survey, trial._priors
         return far
@@ -120,7 +126,7 @@ class Associator:
             return _Candidate(piece, None, log_odds)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
         log_odds[near.devices] = self._priors.log_odds(family, near.crowd)[near.devices]
-        log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * min(self.survey.multipath, 1))
+        log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * self._doubt)
         return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)))
 
     def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing) -> list[_Candidate]:
@@ -144,6 +150,7 @@ class Associator:
         pieces = [candidate.piece for candidate in candidates]
         log_odds = np.array([candidate.log_odds for candidate in candidates])
         blur = BLUR * np.array([np.ptp(piece.part.t_s) + 0.5 for piece in pieces]) ** BLUR_POWER
+        blur *= math.sqrt(self._doubt)
         posterior = assign(log_odds, exclusive(pieces, self._vocabulary), blur)
         self._priors.count_carriers(pieces, posterior.sum(axis=1).clip(max=1))
 
@@ -163,6 +170,10 @@ class Associator:
                 piece.chances[hearing.devices[device]] = float(chances[device] * expit(-neighbour))
             piece.heard = min(float(chances.sum()), 1.0)
             piece.carrier = self._carriers[piece.named[0]] if piece.named else None
+
+
+def _far_off(survey: Survey) -> bool:
+    return any(abs(offset_m) > FAR_OFFSET_M for offset_m in survey.offsets_m().values())
 
 
 def _explained(candidates: list[_Candidate]) -> float:

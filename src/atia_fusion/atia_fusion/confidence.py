@@ -17,8 +17,6 @@ WEIGHTS = {
     "steady": 3.0,  # the share of nearby frames with a sighting
     "heard": 0.45,  # the chance that it carries a device
     "rescued": 0.85,  # the same, times how weak the track is
-    "resized": 0.0,  # its height comes from its distance
-    "loose": 0.0,  # how loose the proposer is
     "filled": -0.2,  # no sighting in this frame
     "beyond": -0.7,  # before the first sighting, or after the last
     "unseen_s": -1.3,  # the time to the nearest sighting
@@ -28,12 +26,11 @@ WEIGHTS = {
     "other_class": -3.0,  # its speed suggests another class
     "blocked": -2.9,  # its device's signal has faded
     "far": -1.0,  # beyond the working range
-    "outside": 0.0,  # the share that the image's edge cuts off
-    "covered": 0.0,  # the share behind nearer objects
-    "hidden": -1.5,  # the same, as it nears the whole
+    "hidden": -1.5,  # nearly all of it is behind nearer objects
     "twin": -1.0,  # overlap with a surer box
 }
-SIGNS = np.dtype([(name, float) for name in WEIGHTS])
+SIGNS = np.dtype([(name, float) for name in WEIGHTS] + [("resized", bool)])
+RESIZED_RIGHT = 0.85  # A box whose height comes from its distance is sometimes off with no sign of it.
 
 
 def track_log_odds(path: Path, inflation: float) -> float:
@@ -45,4 +42,5 @@ def track_log_odds(path: Path, inflation: float) -> float:
 
 def box_confidence(signs: Floats) -> Floats:
     """The chance that each box, given as a row of `SIGNS`, is on a visible object of its class."""
-    return expit(BASE_LOG_ODDS + sum(weight * signs[name] for name, weight in WEIGHTS.items()))
+    log_odds = BASE_LOG_ODDS + sum(weight * signs[name] for name, weight in WEIGHTS.items())
+    return expit(log_odds) * np.where(signs["resized"], RESIZED_RIGHT, 1)

@@ -13,7 +13,9 @@ from atia_fusion.pieces import NAMING_CHANCE, Piece
 from atia_fusion.sightings import Vocabulary
 
 TRAIN_CONFIDENCE = 0.7
-RESIZED_CONFIDENCE = 0.4  # Where the detector is that poor, these are the best labels that it can learn from.
+RESIZED_CONFIDENCE = (
+    0.35  # Where the detector is that poor, these are the best labels that it can learn from.
+)
 IGNORE_CONFIDENCE = 0.15  # Less likely than this is background: ignoring too much teaches nothing.
 HIDDEN_SHARE = 0.6  # Up to this much of an object may be covered before it starts to count as hidden.
 UNSEEN_COVER = 0.8  # A box that the proposer missed and that is covered this much is never trained on.
@@ -55,46 +57,49 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
         return []
     signs, xyxy = drafts["signs"], drafts["xyxy"]
     alone, overlap = box_confidence(signs), iou(xyxy, xyxy)
-    signs["covered"] = _covered(xyxy, drafts["depth_m"], alone)
-    signs["hidden"] = ((signs["covered"] - HIDDEN_SHARE) / (1 - HIDDEN_SHARE)).clip(0)
+    covered = _covered(xyxy, drafts["depth_m"], alone)
+    signs["hidden"] = ((covered - HIDDEN_SHARE) / (1 - HIDDEN_SHARE)).clip(0)
     signs["twin"] = ((overlap - TWIN_IOU).clip(0) * (alone > alone[:, None]) * alone).max(axis=1)
     confidence = box_confidence(signs)
-    unseen = (signs["filled"] > 0) & ((signs["covered"] > UNSEEN_COVER) | (signs["blocked"] > 0.5))
+    unseen = (signs["filled"] > 0) & ((covered > UNSEEN_COVER) | (signs["blocked"] > 0.5))
+    train = ~unseen & (confidence >= np.where(signs["resized"], RESIZED_CONFIDENCE, TRAIN_CONFIDENCE))
 
-    labels: list[Label] = []
-    kept: list[int] = []
+    labels: dict[int, Label] = {}
     placed: set[str] = set()
-    for row in np.argsort(-confidence, kind="stable"):
-        train = (
-            confidence[row] >= (RESIZED_CONFIDENCE if signs["resized"][row] else TRAIN_CONFIDENCE)
-            and not unseen[row]
-        )
-        duplicate = (signs["filled"][row] or not train) and (overlap[row, kept] > DUPLICATE_IOU).any()
-        if confidence[row] < IGNORE_CONFIDENCE or duplicate:
+    for row in np.argsort(-confidence, kind="stable").tolist():
+        may_be_duplicate = signs["filled"][row] or not train[row]
+        if confidence[row] < IGNORE_CONFIDENCE or (
+            may_be_duplicate and (overlap[row, list(labels)] > DUPLICATE_IOU).any()
+        ):
             continue
         _, number, class_number, box, xyz, depth_m, speed_mps, _ = drafts[row].item()
-        piece = pieces[number]
-        # A name needs its box to be on the object, too. Half of the wrong boxes are merely inexact.
-        chances = {device: piece.chances[device] * math.sqrt(confidence[row]) for device in piece.named}
-        devices = tuple(d for d, chance in chances.items() if chance >= NAMING_CHANCE and d not in placed)
-        placed.update(devices)
-        kept.append(row)
-        labels.append(
-            Label(
-                class_name=vocabulary.names[class_number],
-                xyxy=tuple(box.tolist()),
-                use="train" if train else "ignore",
-                confidence=float(confidence[row]),
-                track=piece.path.id,
-                xyz=tuple(xyz.tolist()),
-                depth_m=depth_m,
-                speed_mps=speed_mps,
-                devices=devices,
-                device_confidence=chances[devices[0]] if devices else 0.0,
-                filled=bool(signs["filled"][row]),
-            )
+        names = _names(pieces[number], confidence[row], placed)
+        placed.update(names)
+        labels[row] = Label(
+            class_name=vocabulary.names[class_number],
+            xyxy=tuple(box.tolist()),
+            use="train" if train[row] else "ignore",
+            confidence=float(confidence[row]),
+            track=pieces[number].path.id,
+            xyz=tuple(xyz.tolist()),
+            depth_m=depth_m,
+            speed_mps=speed_mps,
+            devices=tuple(names),
+            device_confidence=next(iter(names.values()), 0.0),
+            filled=bool(signs["filled"][row]),
         )
-    return labels
+    return list(labels.values())
+
+
+def _names(piece: Piece, confidence: float, taken: set[str]) -> dict[str, float]:
+    """The devices that one of a piece's boxes is named after, with their chances."""
+    # The box must be on the object, too. About half of the wrong boxes are, and are merely inexact.
+    chances = {device: piece.chances[device] * math.sqrt(confidence) for device in piece.named}
+    return {
+        device: chance
+        for device, chance in chances.items()
+        if chance >= NAMING_CHANCE and device not in taken
+    }
 
 
 def _covered(xyxy: Floats, depth_m: Floats, realness: Floats) -> Floats:

@@ -83,18 +83,15 @@ class Drafter:
         signs["heard"] = piece.heard
         signs["rescued"] = piece.heard * max(2 - piece.log_odds, 0)
         signs["resized"] = short
-        signs["loose"] = self.site.looseness
         signs["filled"], signs["beyond"], signs["unseen_s"] = ~boxes.seen, boxes.beyond, boxes.unseen_s
         signs["misfit"] = boxes.misfit
-        signs["misshapen"] = np.abs(np.log(boxes.states[:, 3].clip(0.1) * (stretch if short else 1))) * (
-            verdict.class_number == piece.path.family
-        )
+        if verdict.class_number == piece.path.family:
+            signs["misshapen"] = np.abs(np.log(boxes.states[:, 3].clip(0.1) * (stretch if short else 1)))
         signs["floating"] = piece.scale.floating
         signs["other_class"] = verdict.doubt
         signs["blocked"] = piece.blocked_at(t_s)
         signs["far"] = (rows["depth_m"] / FARTHEST_M - 1).clip(0, 1)
         in_view = area(rows["xyxy"]) / area(xyxy).clip(1e-6)
-        signs["outside"] = 1 - in_view
         wide_enough = (rows["xyxy"][:, 2:] - rows["xyxy"][:, :2] >= SMALLEST_SIDE_PX).all(axis=1)
         return rows[wide_enough & (in_view > LEAST_IN_VIEW) & (rows["depth_m"] > 0)]
 

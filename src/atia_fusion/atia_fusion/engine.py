@@ -96,6 +96,7 @@ class Engine:
         for place, frame, (since_s, t_s) in zip(due.places, due.frames, pairwise(due.t_s), strict=True):
             own = drafts[drafts["frame"] == place]
             look_again(own, pieces, partial(view.proposer.look_again, frame), self._vocabulary)
-            labels = view.numbering.renumber(t_s, decide(own, pieces, self._vocabulary))
+            carried = {pieces[number].path.id: pieces[number].named for number in own["piece"]}
+            labels = view.numbering.renumber(t_s, decide(own, pieces, self._vocabulary), carried)
             final.append(self._radio.complete(frame, labels, since_s, t_s))
         return final

@@ -24,11 +24,11 @@ WANDER_PX = 1.2
 WANDER_UNSEEN = 0.025
 WANDER_S = 3.5
 # The device is somewhere on the object, and a long object's heading moves its box.
-PLACE_M = 0.19
+PLACE_M = 0.17
 PLACE_PER_LENGTH = 0.055
 PLACE_S = 1.6
 # Beyond its sightings a piece coasts, with a velocity that is a few jitters of the distance off.
-COAST_JITTERS = 3.8
+COAST_JITTERS = 3.0
 COAST_S = 0.5
 
 # Any mover. Speeds are shares of the class's top speed, and agility is as in `tracking`.

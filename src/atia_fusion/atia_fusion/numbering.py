@@ -1,5 +1,6 @@
 """The track numbers that users see: one for each object, as far as camera and radio can tell."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from atia_core.records import Label
@@ -22,11 +23,12 @@ class Numbering:
         self._by_track: dict[int, _Object] = {}
         self._by_device: dict[str, _Object] = {}
 
-    def renumber(self, t_s: float, labels: list[Label]) -> list[Label]:
-        """Replace the tracker's numbers in one frame's labels."""
+    def renumber(self, t_s: float, labels: list[Label], carried: Mapping[int, list[str]]) -> list[Label]:
+        """Replace the tracker's numbers in one frame's labels. `carried` has the devices of each track."""
         numbers = [0] * len(labels)
-        for place in sorted(range(len(labels)), key=lambda place: not labels[place].devices):
-            track, devices = labels[place].track, labels[place].devices
+        for place in sorted(range(len(labels)), key=lambda place: not carried[labels[place].track]):
+            track = labels[place].track
+            devices = carried[track]
             carrier = next((self._by_device[device] for device in devices if device in self._by_device), None)
             own = self._by_track.get(track)
             if own and devices and own.device not in (None, *devices):

@@ -17,6 +17,9 @@ _SPEED_SPAN_S = 0.5
 REACH_M = 1.3
 REACH_PER_M = 0.25  # of the distance from the camera
 SPURT = 0.2  # of the class's top speed, on top of the pieces' own
+# An object's old track may linger for so long after its new one starts, and both be sighted for so long.
+HANDOVER_S = 3.0
+TWINS_S = 0.35
 
 
 @dataclass
@@ -86,6 +89,19 @@ def exclusive(pieces: list[Piece], vocabulary: Vocabulary) -> Mask:
     fastest_mps = (
         np.maximum(speed_mps[:, 0], speed_mps[:, 1, None]) + SPURT * vocabulary.top_speeds_mps[families]
     )
-    reach_m = REACH_M + REACH_PER_M * (distance_m[:, 0] + distance_m[:, 1, None]) + fastest_mps * gap_s
-    too_far = (gap_s > 0) & (jump_m > reach_m) & (tracks[:, None] != tracks)
-    return ((gap_s <= 0) & (gap_s.T <= 0)) | too_far | too_far.T | (families[:, None] != families)
+    reach_m = (
+        REACH_M + REACH_PER_M * (distance_m[:, 0] + distance_m[:, 1, None]) + fastest_mps * np.abs(gap_s)
+    )
+    in_order = (
+        (ends_s[:, None] < ends_s).all(axis=2) & (gap_s > -HANDOVER_S) & (_seen_together_s(pieces) < TWINS_S)
+    )
+    follows = in_order & ((jump_m <= reach_m) | (tracks[:, None] == tracks)) & (families[:, None] == families)
+    return ~(follows | follows.T)
+
+
+def _seen_together_s(pieces: list[Piece]) -> Floats:
+    t_s = pieces[0].part.window.t_s
+    seen = np.zeros((len(pieces), len(t_s)))
+    for row, piece in zip(seen, pieces, strict=True):
+        row[piece.part.first :][: len(piece.part.rows)] = piece.part.rows["seen"]
+    return seen @ seen.T * np.ptp(t_s) / len(t_s)

@@ -11,7 +11,7 @@ from atia_fusion.paths import Path
 from atia_fusion.scale import Scale
 from atia_fusion.survey import Survey, Unknown
 
-MARGIN_S = 2.5  # Ranges from before and after a piece show where its device came from and went.
+MARGIN_S = 4.0  # Ranges from before and after a piece show where its device came from and went.
 MOST_BINS = 14  # Errors last for seconds, so finer bins add cost and no evidence.
 MOST_ANCHORS = 5  # the nearest
 DEVICE_HEIGHT_M = 1.0

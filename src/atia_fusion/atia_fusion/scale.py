@@ -75,62 +75,70 @@ class Site:
         return self.looseness > LOOSE
 
 
+class _Sight:
+    """A path from the camera, in the rows that show its full height. Its nearer rows count for more."""
+
+    def __init__(self, path: Path) -> None:
+        rows = path.whole if len(path.whole) else np.arange(len(path.rows))
+        states = path.rows["state"][rows]
+        self.t_s = path.t_s[rows]
+        self.offsets_m = states[:, :3] - path.window.world_from_camera[path.first + rows, :3, 3]
+        distance2 = (self.offsets_m**2).sum(axis=1).clip(1)
+        self.weights = 1 / distance2 / (1 / distance2).sum()
+        self.distance_m = float(self.weights @ np.sqrt(distance2))
+        self.log_girth = float(self.weights @ np.log(states[:, 3].clip(0.1)))
+
+
 def judge_scale(path: Path, site: Site, vocabulary: Vocabulary, survey: Survey, trust: float) -> Scale:
     """Also tells the survey, with weight `trust`, how the path's size and footing agree."""
-    rows = path.whole if len(path.whole) else np.arange(len(path.rows))
-    offsets_m = path.rows["state"][rows, :3] - path.window.world_from_camera[path.first + rows, :3, 3]
-    distance2 = (offsets_m**2).sum(axis=1).clip(1)
-    nearness = 1 / distance2 / (1 / distance2).sum()
-    offset_m, distance_m = nearness @ offsets_m, float(nearness @ np.sqrt(distance2))
-
-    length_m, width_m, tall_m = vocabulary.sizes_m[path.family]
-    variance = (
-        (vocabulary.size_spreads[path.family]) ** 2 + (BOX_BIAS_PX * distance_m / site.focal_px / tall_m) ** 2
-    )
-    variance += NEVER_WHOLE**2 * (not len(path.whole))
-    slopes = [Unknown("slope", (site.camera, axis)) for axis in "xy"]
-    numbers = survey.find(
-        [
-            Unknown("loose scale" if site.loose else "scale", (site.camera, vocabulary.names[path.family])),
-            *slopes,
-        ]
-    )
-    by_size, *slope = survey.mean[numbers]
+    sight, (length_m, width_m, tall_m) = _Sight(path), vocabulary.sizes_m[path.family]
+    drawn = Unknown("loose scale" if site.loose else "scale", (site.camera, vocabulary.names[path.family]))
+    numbers = survey.find([drawn, *(Unknown("slope", (site.camera, axis)) for axis in "xy")])
+    by_size, slope = survey.mean[numbers[0]], survey.mean[numbers[1:]]
     class_stretch = np.exp(by_size)
     if length_m > 2 * width_m:  # Vehicles differ more in height than in width, so a wide box is a low one.
-        by_size -= GIRTH_SHARE * np.clip(
-            nearness @ np.log(path.rows["state"][rows, 3].clip(0.1)), -0.15, 0.15
-        )
-    road = np.zeros(2) if site.fixed else path.window.gradient_at(float(nearness @ path.t_s[rows]))
-    drop_m = tall_m / 2 - offset_m[2] + road @ offset_m[:2]
+        by_size -= GIRTH_SHARE * np.clip(sight.log_girth, -0.15, 0.15)
+    box_bias = BOX_BIAS_PX * sight.distance_m / site.focal_px / tall_m
+    variance = (
+        vocabulary.size_spreads[path.family] ** 2 + box_bias**2 + NEVER_WHOLE**2 * (not len(path.whole))
+    )
+
+    # How high the camera would stand if the nominal positions were true.
+    gradient = slope if site.fixed else path.window.gradient_at(float(sight.weights @ sight.t_s))
+    drops_m = tall_m / 2 + sight.offsets_m @ (*gradient, -1)
+    drop_m = sight.weights @ drops_m
     if not site.height_m or not 0.4 < drop_m / site.height_m < 2.5:
         floating = 1.5 if site.height_m else 0.0
         return Scale(np.exp(by_size), variance, numbers, np.array([1.0, 0, 0]), class_stretch, floating)
 
-    footing = np.log(site.height_m / drop_m)
-    lever = offset_m[:2] / drop_m * site.fixed
-    by_ground = footing - lever @ slope
+    by_ground = np.log(site.height_m / drop_m)
     near_m, per_m = FIXED_GROUND_M if site.fixed else MOVING_GROUND_M
-    ground_variance = ((near_m + per_m * distance_m) / site.height_m) ** 2
+    ground_variance = ((near_m + per_m * sight.distance_m) / site.height_m) ** 2
+    lever = sight.weights @ sight.offsets_m[:, :2] / drop_m * site.fixed  # of the slope on `by_ground`
     design = np.array([1.0, *lever])
-    unsurveyed = design @ survey.covariance[np.ix_(numbers, numbers)] @ design
-    doubt = max(
-        1.0, (by_ground - by_size) ** 2 / (variance + ground_variance + unsurveyed) / FLOATING_DEVIATIONS**2
-    )
-    if site.fixed and len(path.whole):
-        precision = trust / doubt / (variance + ground_variance)
-        survey.observe(numbers, design[None], np.array([footing]), np.array([[precision]]))
+    expected = variance + ground_variance + design @ survey.covariance[np.ix_(numbers, numbers)] @ design
+    doubt = max(1.0, (by_ground - by_size) ** 2 / expected / FLOATING_DEVIATIONS**2)
+
     share = variance / (variance + ground_variance * doubt)
     stretch = np.exp((1 - share) * by_size + share * by_ground)
-    design = np.array([1 - share, *(-share * lever)])
-    scale = Scale(stretch, (1 - share) * variance, numbers, design, class_stretch, np.log(doubt))
+    scale = Scale(
+        stretch,
+        (1 - share) * variance,
+        numbers,
+        np.array([1 - share, *(-share * lever)]),
+        class_stretch,
+        np.log(doubt),
+    )
     if not site.fixed or not len(path.whole):
         return scale
+    precision = trust / doubt / (variance + ground_variance)
+    survey.observe(numbers, design[None], np.array([by_ground + lever @ slope]), np.array([[precision]]))
+    foot_variance = (FOOT_WANDER * tall_m / site.height_m) ** 2 + ROUGHNESS * ground_variance * doubt
+    return _steadied(scale, sight, drops_m.clip(drop_m / 2, drop_m * 2), foot_variance)
 
-    # The box's height wanders from moment to moment. Seen from above, its foot tells the distance better.
-    foot_variance = (FOOT_WANDER * tall_m / site.height_m) ** 2 + ground_variance * doubt * ROUGHNESS
+
+def _steadied(scale: Scale, sight: _Sight, drops_m: Floats, foot_variance: float) -> Scale:
+    """A box's height wanders from moment to moment. Seen from above, its foot tells the distance better."""
     share = HEIGHT_WANDER**2 / (HEIGHT_WANDER**2 + foot_variance)
-    drops_m = (tall_m / 2 - offsets_m[:, 2]).clip(drop_m / 2, drop_m * 2)
-    by_foot = -np.log(drops_m) - offsets_m[:, :2] @ slope / drops_m
-    steadying = path.t_s[rows], np.exp(share * (by_foot - nearness @ by_foot))
-    return replace(scale, steadying=steadying, wander=np.sqrt(1 - share))
+    by_foot = sight.weights @ np.log(drops_m) - np.log(drops_m)
+    return replace(scale, steadying=(sight.t_s, np.exp(share * by_foot)), wander=np.sqrt(1 - share))

@@ -18,9 +18,9 @@ SHARED_OFFSET_M = 0.8
 OWN_OFFSET_M = 0.6
 CALIBRATED_OFFSET_M = 0.3
 FAR_OFFSET_M = (15.0, 3.0)  # Shared and own. Some ESP32 boards read 25 m long.
-PRIOR_DEVIATION = {"scale": 0.045, "loose scale": 0.15, "slope": 0.02}
-MULTIPATH_CAUTION = 1.4  # Devices are named because they fit, so their residuals understate the multipath.
-IMAGINED_MULTIPATH = 4.0  # Observations that agree with the range model, to start from.
+PRIOR_DEVIATION = {"scale": 0.06, "loose scale": 0.15, "slope": 0.02}
+MULTIPATH_CAUTION = 0.6  # Devices are named because they fit, so they understate strong multipath by this.
+IMAGINED_MULTIPATH = 3.0  # Observations that agree with the range model, to start from.
 OFFSET_KNOWN_M = 0.5
 OVERLAP_S = 60.0  # A track's evidence is in every window for about this long, and must count only once.
 MEMORY_S = 600.0
@@ -109,7 +109,8 @@ class Survey:
             self._findings.append(Finding(*by, numbers, information))
 
     def observe_multipath(self, found: float, expected: float) -> None:
-        self._multipath_fit[1] += MULTIPATH_CAUTION * self.multipath * found, expected
+        caution = 1 + MULTIPATH_CAUTION * min(self.multipath, 1)
+        self._multipath_fit[1] += caution * self.multipath * found, expected
 
     def start_window(self) -> None:
         self._window[:], self._findings = 0, []

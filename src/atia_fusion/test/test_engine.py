@@ -58,6 +58,24 @@ def test_hidden_carrier_gets_no_training_label(yard):
     assert yard.named(yard.ann, 0, 5) == yard.named(yard.ann, 8, 12) == 1
 
 
+@pytest.mark.parametrize("gradient", [0, 0.04])
+def test_a_box_whose_top_wanders_leaves_the_position_steady_under_a_high_camera(yard, gradient):
+    yard.height_m, yard.pitch_deg, yard.gradient, yard.seconds = 8, 20, gradient, 16
+    records = yard.records()
+    for frame in (record for record in records if isinstance(record, Frame)):
+        xyxy = frame.detections.xyxy
+        xyxy[:, 1] += 0.05 * np.sin(frame.t_s / 2) * (xyxy[:, 3] - xyxy[:, 1])
+    yard.label(records)
+    for actor in (yard.ann, yard.bob, yard.stranger):
+        off_m = [label.xyz[0] - actor.xy(t_s)[0] for t_s, label in yard.labels_of(actor) if label]
+        print(
+            np.round(off_m[::12], 1),
+            yard.engine._associator.survey.mean.round(3),
+            {l.track for _, l in yard.labels_of(actor) if l},
+        )
+        assert np.abs(off_m).max() < 0.45
+
+
 def test_a_device_rejoins_its_carriers_tracks(yard):
     yard.ann.detected = lambda t_s: not 4 < t_s < 8
     yard.label()
