@@ -7,10 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from atia_core.arrays import Floats, Ints
+from atia_core.boxes import iou
 from atia_fusion.tracking import Step
 
 LINGERING_S = 1.35  # See `Path.doubts`.
 ROAD_SPAN_S = (-1.0, 3.0)  # What a vehicle sees now, it drives over in the next few seconds.
+
+# A track of so many sightings merges with another if their boxes overlap this much where it starts or ends.
+STEADY_SIGHTINGS = 10
+MERGING_IOU = 0.25
+SAME_DOUBT_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,24 @@ def smooth(steps: Sequence[Step]) -> list[Path]:
         if len(seen):
             rows = rows[seen[0] : seen[-1] + 1]
             paths.append(Path(window, int(frames[rows[0]]), table.take(rows)))
+    _doubt_merges(paths)
     return paths
+
+
+def _doubt_merges(paths: list[Path]) -> None:
+    """Where a track ends on another, or starts from it, the other may have gone on with the wrong object."""
+    steady = [path for path in paths if len(path.sightings) >= STEADY_SIGHTINGS]
+    frames = np.array([(path.first, path.first + len(path.rows) - 1) for path in steady], dtype=int).ravel()
+    ends = np.array([path.rows["xyxy"][[0, -1]] for path in steady]).reshape(-1, 4)
+    families = np.repeat([path.family for path in steady], 2)
+    for path in steady:
+        rows = frames - path.first
+        during = (rows > 0) & (rows < len(path.rows) - 1) & (families == path.family)
+        rows = rows[during]
+        touching = iou(path.rows["xyxy"][rows], ends[during]).diagonal() > MERGING_IOU
+        for row in rows[touching]:
+            if not path.rows["doubtful"][np.abs(path.t_s - path.t_s[row]) < SAME_DOUBT_S].any():
+                path.rows["doubtful"][row] = True
 
 
 def _interpolate(t_s: Floats, known_s: Floats, values: Floats) -> Floats:

@@ -68,11 +68,6 @@ def test_a_box_whose_top_wanders_leaves_the_position_steady_under_a_high_camera(
     yard.label(records)
     for actor in (yard.ann, yard.bob, yard.stranger):
         off_m = [label.xyz[0] - actor.xy(t_s)[0] for t_s, label in yard.labels_of(actor) if label]
-        print(
-            np.round(off_m[::12], 1),
-            yard.engine._associator.survey.mean.round(3),
-            {l.track for _, l in yard.labels_of(actor) if l},
-        )
         assert np.abs(off_m).max() < 0.45
 
 
