@@ -1,6 +1,8 @@
 """The `atia` command."""
 
+import atexit
 import errno
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -26,6 +28,7 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # Collecting SciPy's modules at exit would take a third of a second.
     # Unwinding, as for Ctrl-C, removes drafts and temporary files.
     on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

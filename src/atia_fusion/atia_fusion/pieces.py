@@ -11,7 +11,7 @@ from atia_fusion.paths import Path
 from atia_fusion.scale import Scale
 from atia_fusion.sightings import Vocabulary
 
-NAMING_CHANCE = 0.75  # A wrong name is worse than none.
+NAMING_CHANCE = 0.76  # A wrong name is worse than none.
 _SPEED_SPAN_S = 0.5
 # How far apart one piece's end and another's start may seem, and still be one object.
 REACH_M = 1.3

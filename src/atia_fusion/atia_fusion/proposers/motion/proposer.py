@@ -24,6 +24,7 @@ WORKING_PIXELS = 150_000  # Images are shrunk to at most this, so that every cam
 PATCH_GAP_PX = (27, 7)  # Down and across. Closer pieces may be one object, cut by a sign or a post.
 LEAST_PATCH_PX = 15
 LEAST_HELD_SCORE = 0.1  # Weaker boxes do not stop the background from learning what is in them.
+MOST_KEPT = 120  # So many previewed images are kept shrunk, which saves decoding them again.
 TURNED = 0.01  # Radians. A smaller change of the camera's tilt hardly moves the silhouettes.
 
 
@@ -35,18 +36,25 @@ class MotionProposer(Proposer):
         self._names = np.array(list(self._classes), dtype=object)
         self._least_fills = np.array([GLIMPSE_FILL] + [RIVAL_FILL] * (len(self._names) - 1))
         self._previews: dict[tuple[Lens, int], Pixels] = {}
+        self._shrunk: dict[tuple[int, int], Pixels] = {}
         self._lens: Lens | None = None
         self._up = np.zeros(3)
 
     def preview(self, frame: Frame) -> None:
         moment = (frame.lens, int(frame.t_s / LEARN_EVERY_S))
-        if frame.picture is not None and moment not in self._previews:
-            self._previews[moment] = _shrunk(frame.picture.pixels(), frame.lens)
+        room = len(self._shrunk) < MOST_KEPT
+        if frame.picture is not None and (room or moment not in self._previews):
+            image = _shrunk(frame.picture.pixels(), frame.lens)
+            self._previews.setdefault(moment, image)
+            if room:
+                self._shrunk[frame.index, frame.stamp_ns] = image
 
     def propose(self, frame: Frame) -> Boxes:
         if frame.picture is None:
             return Boxes()
-        image = _shrunk(frame.picture.pixels(), frame.lens)
+        image = self._shrunk.pop((frame.index, frame.stamp_ns), None)
+        if image is None:
+            image = _shrunk(frame.picture.pixels(), frame.lens)
         if frame.lens != self._lens or np.linalg.norm(frame.world_from_camera[2, :3] - self._up) > TURNED:
             self._start(frame, image)
         foreground = self._background.foreground(image)
