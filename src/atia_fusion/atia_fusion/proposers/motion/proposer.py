@@ -1,6 +1,7 @@
 """The motion proposer: foreground, then silhouettes, then boxes."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from math import ceil, sqrt
 
@@ -37,10 +38,16 @@ class MotionProposer(Proposer):
         self._least_fills = np.array([GLIMPSE_FILL] + [RIVAL_FILL] * (len(self._names) - 1))
         self._previews: dict[tuple[Lens, int], Pixels] = {}
         self._shrunk: dict[tuple[int, int], Pixels] = {}
+        self._aiming: Future[None] | None = None
+        self._background: Background | None = None
         self._lens: Lens | None = None
         self._up = np.zeros(3)
 
     def preview(self, frame: Frame) -> None:
+        if self._aiming is None and frame.picture is not None:  # Previewing leaves a core idle.
+            builder = ThreadPoolExecutor(1)
+            self._aiming = builder.submit(self._aim, frame)
+            builder.shutdown(wait=False)
         moment = (frame.lens, int(frame.t_s / LEARN_EVERY_S))
         room = len(self._shrunk) < MOST_KEPT
         if frame.picture is not None and (room or moment not in self._previews):
@@ -55,8 +62,14 @@ class MotionProposer(Proposer):
         image = self._shrunk.pop((frame.index, frame.stamp_ns), None)
         if image is None:
             image = _shrunk(frame.picture.pixels(), frame.lens)
+        if self._aiming:
+            self._aiming.result()
         if frame.lens != self._lens or np.linalg.norm(frame.world_from_camera[2, :3] - self._up) > TURNED:
-            self._start(frame, image)
+            self._aim(frame)
+        if self._background is None:
+            previews = [seen for (lens, _), seen in self._previews.items() if lens == frame.lens]
+            self._previews.clear()
+            self._background = Background(previews or [image], frame.t_s)
         foreground = self._background.foreground(image)
         boxes = sum((self._boxes_in(*patch) for patch in _patches(foreground)), Boxes())
         height, width = foreground.shape
@@ -64,22 +77,20 @@ class MotionProposer(Proposer):
         self._background.learn(image, frame.t_s, xyxy[boxes.scores > LEAST_HELD_SCORE])
         return replace(boxes, xyxy=xyxy * ((frame.lens.width / width, frame.lens.height / height) * 2))
 
-    def _start(self, frame: Frame, image: Pixels) -> None:
+    def _aim(self, frame: Frame) -> None:
+        """Work out the silhouettes for this view, and forget the background of any other."""
         if frame.height_m is None:
             raise InputError(
                 f"{frame.camera}: the motion proposer needs the camera's height above the ground: "
                 "give height_m in camera.yaml or in the --rig file"
             )
-        self._lens, self._up = frame.lens, frame.world_from_camera[2, :3]
+        self._lens, self._up, self._background = frame.lens, frame.world_from_camera[2, :3], None
         self._catalogue = catalogue(self._classes, _working_lens(frame.lens), self._up, frame.height_m)
         if not len(self._catalogue.silhouettes.kinds):
             raise InputError(
                 f"{frame.camera}: the motion proposer sees no ground near enough for anyone to stand on: "
                 f"check the camera's pose, and its height of {frame.height_m:g} m"
             )
-        previews = [seen for (lens, _), seen in self._previews.items() if lens == frame.lens]
-        self._previews.clear()
-        self._background = Background(previews or [image], frame.t_s)
 
     def _boxes_in(self, left: int, top: int, patch: Floats) -> Boxes:
         right, bottom = left + patch.shape[1], top + patch.shape[0]

@@ -101,7 +101,7 @@ class Catalogue:
         first, last = self.centres[1].searchsorted(np.array([top, bottom], self.centres.dtype))
         x = self.centres[0, first:last]
         near = first + np.flatnonzero((x >= left) & (x < right))
-        small = self.silhouettes.areas[near] < most_areas[self.silhouettes.kinds[near]]
+        small = self.silhouettes.areas.take(near) < most_areas.take(self.silhouettes.kinds.take(near))
         return self.silhouettes.take(near[small])
 
 
