@@ -39,6 +39,7 @@ BLUR_POWER = 0.3
 FAR_OFFSET_M = 3.0
 FAR_OFFSET_LOG_ODDS = -8.0
 FAR_OFFSET_FACTOR = 1.3
+TRY_FAR_EVERY_S = 3.0  # A trial costs several ordinary rounds.
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,29 @@ class Associator:
     def __init__(self, vocabulary: Vocabulary, survey: Survey, carriers: Mapping[str, Carrier]) -> None:
         self._vocabulary, self.survey, self._carriers = vocabulary, survey, carriers
         self._priors = Priors(vocabulary, carriers)
-        self._last_s = -math.inf
+        self._last_s = self._tried_far_s = -math.inf
 
     def associate(self, paths: list[Path], site: Site, hearing: Hearing | None) -> list[Piece]:
         if not paths:
             return []
         candidates = self._settle(paths, site, hearing)
-        if hearing and self.survey.could_be_far_off(hearing.anchors):
-            candidates = self._try_far_offsets(paths, site, hearing, candidates)
         start_s, end_s = paths[0].window.t_s[[0, -1]]
+        due = abs(end_s - self._tried_far_s) >= TRY_FAR_EVERY_S
+        if hearing and due and self.survey.could_be_far_off(hearing.anchors):
+            candidates, self._tried_far_s = self._try_far_offsets(paths, site, hearing, candidates), end_s
         self.survey.remember(end_s - np.clip(self._last_s, start_s, end_s))
         self._last_s = end_s
         return [candidate.piece for candidate in candidates]
+
+    def carry_on(self, paths: list[Path], site: Site, earlier: list[Piece]) -> list[Piece]:
+        """Extend the pieces of a moment ago, with their names, without weighing any range."""
+        latest, pieces = {piece.path.id: piece for piece in earlier}, []
+        for path in paths:
+            known = latest.get(path.id)
+            scale = known.scale if known else judge_scale(path, site, self._vocabulary, self.survey, trust=0)
+            piece = Piece(path, path, track_log_odds(path, site.inflation), scale)
+            pieces += piece.continuing(known) if known else [piece]
+        return pieces
 
     @property
     def _doubt(self) -> float:

@@ -13,8 +13,10 @@ from atia_fusion.association import Associator
 from atia_fusion.deciding import decide, look_again
 from atia_fusion.drafting import Drafter
 from atia_fusion.paths import smooth
+from atia_fusion.pieces import Piece
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.radio_log import RadioLog
+from atia_fusion.scale import Site
 from atia_fusion.settings import FusionSettings
 from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey
@@ -22,6 +24,7 @@ from atia_fusion.view import View
 
 HISTORY_S = 15.0  # Evidence from before a frame that still counts towards its labels.
 ROUNDS_PER_LAG = 4  # So a frame waits between three quarters of the lag and all of it.
+WEIGH_EVERY_S = 0.5  # However short the lag, ranges are weighed no more often than this.
 
 
 class Engine:
@@ -82,14 +85,22 @@ class Engine:
         }
         return self._radio.rejected + Counter(boxes)
 
+    def _associate(self, view: View, site: Site, start_s: float) -> list[Piece]:
+        paths = smooth(view.steps_since(start_s))
+        hurried = self._settings.lag / ROUNDS_PER_LAG < WEIGH_EVERY_S
+        if hurried and view.now_s - view.weighed_s < WEIGH_EVERY_S:
+            return self._associator.carry_on(paths, site, view.pieces)
+        hearing = self._radio.hear(start_s, view.now_s) if self._settings.use_radio else None
+        view.weighed_s, view.pieces = view.now_s, self._associator.associate(paths, site, hearing)
+        return view.pieces
+
     def _finalise(self, view: View, until_s: float) -> list[FinalFrame]:
         if not view.waiting:
             return []
         view.end_preview()
         start_s = view.waiting[0][0] - HISTORY_S
-        paths, site = smooth(view.steps_since(start_s)), view.site()
-        hearing = self._radio.hear(start_s, view.now_s) if self._settings.use_radio else None
-        pieces = self._associator.associate(paths, site, hearing)
+        site = view.site()
+        pieces = self._associate(view, site, start_s)
         due = view.release(until_s)
         drafts = Drafter(due.places, due.frames[0].lens, site, self._vocabulary).draft(pieces)
         final = []

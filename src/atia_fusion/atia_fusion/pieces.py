@@ -1,6 +1,6 @@
 """A stretch of a track that is one object, and what camera and radio together conclude about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,15 @@ class Piece:
 
     def split(self, row: int) -> list["Piece"]:
         return [Piece(self.path, part, self.log_odds, self.scale) for part in self.part.split(row)]
+
+    def continuing(self, known: "Piece") -> list["Piece"]:
+        """This track with the names of its last piece, from that one's start, unless it may have swapped."""
+        t_s = self.part.t_s
+        row = int(np.searchsorted(t_s, known.part.t_s[0]))
+        if row == len(t_s) or self.part.rows["doubtful"][t_s > known.part.t_s[-1]].any():
+            return [self]
+        *before, own = self.split(row) if row else [self]
+        return [*before, replace(known, path=self.path, part=own.part, log_odds=self.log_odds)]
 
     @cached_property
     def named(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from atia_core.records import Frame
 from atia_fusion.numbering import Numbering
+from atia_fusion.pieces import Piece
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.scale import Site
 from atia_fusion.sightings import Sighter, Vocabulary
@@ -36,6 +37,9 @@ class View:
         self.waiting: deque[tuple[float, Frame]] = deque()
         self.now_s = self.next_s = -math.inf
         """The time of the latest frame, and that at which the next is expected."""
+        self.weighed_s = -math.inf
+        self.pieces: list[Piece] = []
+        """When its tracks were last weighed against the ranges, and the outcome."""
         self._sighter = Sighter(vocabulary, undeclared)
         self._tracker = Tracker(vocabulary)
         self._steps: deque[Step] = deque()
@@ -56,7 +60,7 @@ class View:
     def restart(self) -> None:
         self._tracker.drop_tracks()
         self._steps.clear()
-        self.now_s, self._released_s = -math.inf, None
+        self.now_s, self.weighed_s, self._released_s = -math.inf, -math.inf, None
 
     def add(self, t_s: float, frame: Frame) -> None:
         before_s, self.now_s = self.now_s, max(t_s, self.now_s + 1e-3)
