@@ -37,17 +37,26 @@ def area(xyxy: Floats) -> Floats:
 
 def intersection(a: Floats, b: Floats) -> Floats:
     """The area that each box of `a` shares with each box of `b`."""
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
-    np.maximum(sides, 0, out=sides)
-    return sides[..., 0] * sides[..., 1]
+    return _shared_area(a[:, None], b)
 
 
 def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union of each box of `a` with each box of `b`."""
-    shared = intersection(a, b)
-    return shared / np.maximum(area(a)[:, None] + area(b) - shared, 1e-9)
+    return paired_iou(a[:, None], b)
+
+
+def paired_iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of each box of `a` with the box in the same place in `b`."""
+    shared = _shared_area(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
 
 
 def inside(a: Floats, b: Floats) -> Floats:
     """The share of each box of `a` that lies inside each box of `b`."""
     return intersection(a, b) / np.maximum(area(a), 1e-9)[:, None]
+
+
+def _shared_area(a: Floats, b: Floats) -> Floats:
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    np.maximum(sides, 0, out=sides)
+    return sides[..., 0] * sides[..., 1]

@@ -78,11 +78,6 @@ class Associator:
             pieces += piece.continuing(known) if known else [piece]
         return pieces
 
-    @property
-    def _doubt(self) -> float:
-        """From 0, for ranges that are as the model says, to 1 for those with the usual multipath or more."""
-        return min(self.survey.multipath, 1)
-
     def _settle(
         self, paths: list[Path], site: Site, hearing: Hearing | None, passes: int = MOST_PASSES
     ) -> list[_Candidate]:
@@ -138,7 +133,7 @@ class Associator:
             return _Candidate(piece, None, log_odds)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
         log_odds[near.devices] = self._priors.log_odds(family, near.crowd)[near.devices]
-        log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * self._doubt)
+        log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * self.survey.doubt)
         return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)))
 
     def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing) -> list[_Candidate]:
@@ -162,7 +157,7 @@ class Associator:
         pieces = [candidate.piece for candidate in candidates]
         log_odds = np.array([candidate.log_odds for candidate in candidates])
         blur = BLUR * np.array([np.ptp(piece.part.t_s) + 0.5 for piece in pieces]) ** BLUR_POWER
-        blur *= math.sqrt(self._doubt)
+        blur *= math.sqrt(self.survey.doubt)
         posterior = assign(log_odds, exclusive(pieces, self._vocabulary), blur)
         self._priors.count_carriers(pieces, posterior.sum(axis=1).clip(max=1))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from atia_core.arrays import Floats, Ints, Mask
-from atia_core.boxes import area
+from atia_core.boxes import paired_iou
 from atia_core.lens import Lens
 from atia_fusion.outline import outline, pixels_from_edges
 from atia_fusion.paths import Path
@@ -76,12 +76,7 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     sides = np.tile((expected[:, 2:] - expected[:, :2]).clip(1, limits[:2]), 2)
     # What the cuboid does not explain changes slowly, so it is carried across gaps.
     leftover = (sighted - visible) / sides[seen]
-    shared = (
-        (np.minimum(sighted[:, 2:], visible[:, 2:]) - np.maximum(sighted[:, :2], visible[:, :2]))
-        .clip(0)
-        .prod(1)
-    )
-    misfit = 1 - shared / (area(sighted) + area(visible) - shared)
+    misfit = 1 - paired_iou(sighted, visible)
 
     apart_s = np.abs(t_s[keep, None] - t_s[seen])
     unseen_s = apart_s.min(axis=1)

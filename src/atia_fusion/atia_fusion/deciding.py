@@ -13,9 +13,7 @@ from atia_fusion.pieces import NAMING_CHANCE, Piece
 from atia_fusion.sightings import Vocabulary
 
 TRAIN_CONFIDENCE = 0.7
-RESIZED_CONFIDENCE = (
-    0.35  # Where the detector is that poor, these are the best labels that it can learn from.
-)
+RESIZED_CONFIDENCE = 0.35  # For a detector that poor, these are the best labels that it can learn from.
 IGNORE_CONFIDENCE = 0.15  # Less likely than this is background: ignoring too much teaches nothing.
 HIDDEN_SHARE = 0.6  # Up to this much of an object may be covered before it starts to count as hidden.
 UNSEEN_COVER = 0.8  # A box that the proposer missed and that is covered this much is never trained on.

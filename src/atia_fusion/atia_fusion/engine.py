@@ -85,7 +85,8 @@ class Engine:
         }
         return self._radio.rejected + Counter(boxes)
 
-    def _associate(self, view: View, site: Site, start_s: float) -> list[Piece]:
+    def _associate(self, view: View, site: Site) -> list[Piece]:
+        start_s = view.waiting[0][0] - HISTORY_S
         paths = smooth(view.steps_since(start_s))
         hurried = self._settings.lag / ROUNDS_PER_LAG < WEIGH_EVERY_S
         if hurried and view.now_s - view.weighed_s < WEIGH_EVERY_S:
@@ -98,9 +99,8 @@ class Engine:
         if not view.waiting:
             return []
         view.end_preview()
-        start_s = view.waiting[0][0] - HISTORY_S
         site = view.site()
-        pieces = self._associate(view, site, start_s)
+        pieces = self._associate(view, site)
         due = view.release(until_s)
         drafts = Drafter(due.places, due.frames[0].lens, site, self._vocabulary).draft(pieces)
         final = []

@@ -56,9 +56,8 @@ def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
     for number in range(len(anchors)):
         own_s, own_xyz = t_s[anchor == number], xyz[anchor == number]
         anchor_xyz[number] = np.column_stack([np.interp(cells_s, own_s, axis) for axis in own_xyz.T])
-        if (
-            np.ptp(own_xyz, axis=0).max() > STILL_M
-        ):  # Outside its readings, a moving anchor's place is unknown.
+        # Outside its readings, a moving anchor's place is unknown.
+        if np.ptp(own_xyz, axis=0).max() > STILL_M:
             weight[:, number, (cells_s < own_s[0]) | (cells_s > own_s[-1])] = 0
 
     cell = np.round((t_s - cells_s[0]) / CELL_S).astype(int)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from atia_core.arrays import Floats, Ints
-from atia_core.boxes import iou
+from atia_core.boxes import paired_iou
 from atia_fusion.tracking import Step
 
 LINGERING_S = 1.35  # See `Path.doubts`.
@@ -125,7 +125,7 @@ def _doubt_merges(paths: list[Path]) -> None:
         rows = frames - path.first
         during = (rows > 0) & (rows < len(path.rows) - 1) & (families == path.family)
         rows = rows[during]
-        touching = iou(path.rows["xyxy"][rows], ends[during]).diagonal() > MERGING_IOU
+        touching = paired_iou(path.rows["xyxy"][rows], ends[during]) > MERGING_IOU
         for row in rows[touching]:
             if not path.rows["doubtful"][np.abs(path.t_s - path.t_s[row]) < SAME_DOUBT_S].any():
                 path.rows["doubtful"][row] = True

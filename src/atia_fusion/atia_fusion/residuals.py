@@ -112,9 +112,8 @@ def find_residuals(
         toward=(averaging.T @ toward[..., :2]).reshape(-1, 2),
         lever_m=(lever_m @ averaging).ravel(),
         travel_m=((toward * (xyz - xyz.mean(axis=0)))[..., :2].sum(axis=2) @ averaging).ravel(),
-        speed_mps=float(
-            4 * strayed_m / (np.ptp(t_s) + 1)
-        ),  # At a steady speed, that is a quarter of the way.
+        # At a steady speed, it strays from its middle by a quarter of the way.
+        speed_mps=float(4 * strayed_m / (np.ptp(t_s) + 1)),
         passing=passed_m / max(np.hypot(*passed_m), PASSING_MPS * np.ptp(t_s), 1e-6),
         rig_m=(averaging.T @ (rig_m - rig_m.mean(axis=0))).reshape(-1, 2),
     )

@@ -37,7 +37,8 @@ class Finding(NamedTuple):
 
     track: int
     device: str
-    numbers: Ints
+    block: tuple[Ints, Ints]
+    """Where it lies in an information matrix and its vector."""
     information: Floats
 
 
@@ -55,13 +56,19 @@ class Survey:
         self._remembered = np.zeros((0, 1))
         self._window = np.zeros((0, 1))
         self._findings: list[Finding] = []
-        # The same two, as of the last update.
+        # As of the last update: the sum of those two matrices, the same with the prior, and the findings.
         self._known = np.zeros((0, 1))
+        self._total = np.zeros((0, 1))
         self._counted: list[Finding] = []
         self.mean, self.covariance = np.zeros(0), np.zeros((0, 0))
         self.multipath = 1.0
         """This rig's multipath variance, as a share of the range model's."""
         self._multipath_fit = np.zeros((2, 2))
+
+    @property
+    def doubt(self) -> float:
+        """From 0, for ranges with no multipath, to 1 for those with the usual amount or more."""
+        return min(self.multipath, 1)
 
     def find(self, unknowns: Sequence[Unknown]) -> Ints:
         """The places of unknowns in `mean` and `covariance`. New ones start at their prior."""
@@ -84,9 +91,9 @@ class Survey:
         total = np.tile(self._total, (len(devices), 1, 1))
         for finding in self._counted:
             if finding.track == track:
-                total[:, *_block(finding.numbers)] -= finding.information
+                total[:, *finding.block] -= finding.information
             elif finding.device in rows:
-                total[rows[finding.device], *_block(finding.numbers)] -= finding.information
+                total[rows[finding.device], *finding.block] -= finding.information
         covariance = np.linalg.inv(total[..., :-1])[:, numbers]
         return (covariance @ total[..., -1:])[..., 0], covariance[..., numbers]
 
@@ -104,12 +111,13 @@ class Survey:
         `by` is the track and the device, where that rests on naming the one after the other.
         """
         information = design.T @ precision @ np.column_stack([design, value])
-        self._window[_block(numbers)] += information
+        block = numbers[:, None], np.append(numbers, -1)
+        self._window[block] += information
         if by:
-            self._findings.append(Finding(*by, numbers, information))
+            self._findings.append(Finding(*by, block, information))
 
     def observe_multipath(self, found: float, expected: float) -> None:
-        caution = 1 + MULTIPATH_CAUTION * min(self.multipath, 1)
+        caution = 1 + MULTIPATH_CAUTION * self.doubt
         self._multipath_fit[1] += caution * self.multipath * found, expected
 
     def start_window(self) -> None:
@@ -168,8 +176,3 @@ class Survey:
             return self._known_offsets_m[unknown.name[0]], CALIBRATED_OFFSET_M, 0.0
         shared_m, own_m = FAR_OFFSET_M if self._far else (SHARED_OFFSET_M, OWN_OFFSET_M)
         return USUAL_OFFSET_M, own_m, shared_m
-
-
-def _block(numbers: Ints) -> tuple[Ints, Ints]:
-    """Where some unknowns lie in an information matrix and its vector."""
-    return numbers[:, None], np.append(numbers, -1)

@@ -37,29 +37,31 @@ class MotionProposer(Proposer):
         self._names = np.array(list(self._classes), dtype=object)
         self._least_fills = np.array([GLIMPSE_FILL] + [RIVAL_FILL] * (len(self._names) - 1))
         self._previews: dict[tuple[Lens, int], Pixels] = {}
-        self._shrunk: dict[tuple[int, int], Pixels] = {}
+        self._kept: dict[tuple[int, int], Pixels] = {}
         self._aiming: Future[None] | None = None
         self._background: Background | None = None
         self._lens: Lens | None = None
         self._up = np.zeros(3)
 
     def preview(self, frame: Frame) -> None:
-        if self._aiming is None and frame.picture is not None:  # Previewing leaves a core idle.
+        if frame.picture is None:
+            return
+        if self._aiming is None:  # Previewing leaves a core idle.
             builder = ThreadPoolExecutor(1)
             self._aiming = builder.submit(self._aim, frame)
             builder.shutdown(wait=False)
         moment = (frame.lens, int(frame.t_s / LEARN_EVERY_S))
-        room = len(self._shrunk) < MOST_KEPT
-        if frame.picture is not None and (room or moment not in self._previews):
+        room = len(self._kept) < MOST_KEPT
+        if room or moment not in self._previews:
             image = _shrunk(frame.picture.pixels(), frame.lens)
             self._previews.setdefault(moment, image)
             if room:
-                self._shrunk[frame.index, frame.stamp_ns] = image
+                self._kept[frame.index, frame.stamp_ns] = image
 
     def propose(self, frame: Frame) -> Boxes:
         if frame.picture is None:
             return Boxes()
-        image = self._shrunk.pop((frame.index, frame.stamp_ns), None)
+        image = self._kept.pop((frame.index, frame.stamp_ns), None)
         if image is None:
             image = _shrunk(frame.picture.pixels(), frame.lens)
         if self._aiming:
