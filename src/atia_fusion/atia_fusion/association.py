@@ -22,7 +22,7 @@ from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey
 
 MOST_PASSES = 4
-SETTLED = 0.5  # Standard deviations by which the survey may still move.
+SETTLED = 1.0  # Standard deviations by which the survey may still move.
 LEAST_SIGHTINGS = 3
 LEAST_LOG_ODDS = -2.2  # Of a track, below which not even the radio makes it worth believing.
 SWAP_LOG_ODDS = -3.0  # That a track did pass to another object at a doubtful moment.

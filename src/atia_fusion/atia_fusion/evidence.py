@@ -125,7 +125,7 @@ class Evidence:
 
         Returns the true distance over the nominal one, at each of `residuals.t_s`.
         """
-        r, error_m, multipath = self.residuals, self.residuals.error_m[row], self._multipath[row]
+        r, error_m, multipath = self.residuals, self._error_m[row], self._multipath[row]
         unexplained_m = error_m + self._design @ self._assumed[row]
         by = self._subject.path.id, self._devices[row]
         self._survey.observe(

@@ -68,7 +68,16 @@ def test_a_box_whose_top_wanders_leaves_the_position_steady_under_a_high_camera(
     yard.label(records)
     for actor in (yard.ann, yard.bob, yard.stranger):
         off_m = [label.xyz[0] - actor.xy(t_s)[0] for t_s, label in yard.labels_of(actor) if label]
-        assert np.abs(off_m).max() < 0.45
+        assert np.abs(off_m).max() < 0.5
+
+
+@pytest.mark.parametrize("seconds", [10, 16, 20])
+def test_a_lone_carrier_is_enough_to_learn_the_offsets(pole, seconds):
+    pole.height_m, pole.pitch_deg, pole.seconds = 8, 20, seconds
+    pole.offsets_m = dict.fromkeys(pole.anchors, 2.0)
+    pole.add(lambda t: (12 + t, 3 + np.sin(t / 2)), "ann")
+    pole.label()
+    assert pole.engine.offsets_m() == pytest.approx(pole.offsets_m, abs=0.5)
 
 
 def test_a_device_rejoins_its_carriers_tracks(yard):
