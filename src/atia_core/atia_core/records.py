@@ -1,6 +1,6 @@
 """What goes into the engine, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from atia_core.arrays import Floats
@@ -44,6 +44,10 @@ class Frame:
     picture: Picture | None = None
     detections: Boxes | None = None
     """From an outside detector. Empty where it saw nothing; None where it did not look."""
+
+    def compressed(self) -> "Frame":
+        """The same frame without its pixels, for waiting in memory."""
+        return replace(self, picture=self.picture.compressed()) if self.picture else self
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,11 @@ class RangeScreen:
                 memory.popitem(last=False)
         return True
 
+    def rewind(self) -> None:
+        """Time has jumped back, as in a looping bag, so the same stamps will come again."""
+        self._recent.clear()
+        self._latest_ns.clear()
+
     def _objection(self, reading: Range) -> str | None:
         if not math.isfinite(reading.range_m):
             return "ranges that are not a number"

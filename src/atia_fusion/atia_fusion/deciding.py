@@ -1,7 +1,8 @@
 """Decides the use of each candidate box in a frame: to train on, to ignore, or to drop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -23,6 +24,14 @@ SECOND_LOOK_SCORE = 0.3
 SECOND_LOOK_IOU = 0.3
 
 _PROBES = (np.mgrid[:6, :6].reshape(2, -1).T + 0.5) / 6  # points spread over a box
+
+
+class Nameable(Protocol):
+    @property
+    def track(self) -> int: ...
+
+    @property
+    def chances(self) -> Mapping[str, float]: ...
 
 
 def look_again(
@@ -49,8 +58,13 @@ def look_again(
             signs["steady"][row] = 1
 
 
-def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[Label]:
-    """One frame's labels, the surest first. Their `track` is still the tracker's own number."""
+def decide(
+    drafts: Floats, pieces: Sequence[Nameable], vocabulary: Vocabulary, *, keep_sighted: bool = False
+) -> list[Label]:
+    """One frame's labels, the surest first. Their `track` is still the tracker's own number.
+
+    A vehicle must hear of every box that the proposer saw, however doubtful: that is `keep_sighted`.
+    """
     if not len(drafts):
         return []
     signs, xyxy = drafts["signs"], drafts["xyxy"]
@@ -66,9 +80,10 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
     placed: set[str] = set()
     for row in np.argsort(-confidence, kind="stable").tolist():
         may_be_duplicate = signs["filled"][row] or not train[row]
-        if confidence[row] < IGNORE_CONFIDENCE or (
+        worthless = confidence[row] < IGNORE_CONFIDENCE or (
             may_be_duplicate and (overlap[row, list(labels)] > DUPLICATE_IOU).any()
-        ):
+        )
+        if worthless and (signs["filled"][row] or not keep_sighted):
             continue
         _, number, class_number, box, xyz, depth_m, speed_mps, _ = drafts[row].item()
         names = _names(pieces[number], confidence[row], placed)
@@ -78,7 +93,7 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
             xyxy=tuple(box.tolist()),
             use="train" if train[row] else "ignore",
             confidence=float(confidence[row]),
-            track=pieces[number].path.id,
+            track=pieces[number].track,
             xyz=tuple(xyz.tolist()),
             depth_m=depth_m,
             speed_mps=speed_mps,
@@ -89,10 +104,10 @@ def decide(drafts: Floats, pieces: list[Piece], vocabulary: Vocabulary) -> list[
     return list(labels.values())
 
 
-def _names(piece: Piece, confidence: float, taken: set[str]) -> dict[str, float]:
+def _names(piece: Nameable, confidence: float, taken: set[str]) -> dict[str, float]:
     """The devices that one of a piece's boxes is named after, with their chances."""
     # The box must be on the object, too. About half of the wrong boxes are, and are merely inexact.
-    chances = {device: piece.chances[device] * math.sqrt(confidence) for device in piece.named}
+    chances = {device: chance * math.sqrt(confidence) for device, chance in piece.chances.items()}
     return {
         device: chance
         for device, chance in chances.items()

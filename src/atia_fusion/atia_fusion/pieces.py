@@ -41,6 +41,15 @@ class Piece:
     """The chance that it carries some device, even if it is unclear which."""
     carrier: Carrier | None = None
 
+    @property
+    def track(self) -> int:
+        return self.path.id
+
+    @property
+    def is_latest(self) -> bool:
+        """Whether it is the last piece of its track."""
+        return self.part.first + len(self.part.rows) == self.path.first + len(self.path.rows)
+
     def split(self, row: int) -> list["Piece"]:
         return [Piece(self.path, part, self.log_odds, self.scale) for part in self.part.split(row)]
 

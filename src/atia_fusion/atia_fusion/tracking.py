@@ -76,6 +76,7 @@ class Step:
 
     t_s: float
     world_from_camera: Floats
+    camera_velocity: Floats
     tracks: Floats
     """Rows of `TRACK`. Those carried over from the frame before come first."""
     origins: Ints
@@ -106,7 +107,7 @@ class Tracker:
         unclaimed = self._correct(t_s, frame, sightings, edges, shake_rad)
         promising = sightings.log_odds[unclaimed] - BIRTH_INFLATION * sightings.inflation >= BIRTH_LOG_ODDS
         self._start(t_s, frame, sightings, edges, unclaimed[promising])
-        self._last = Step(t_s, pose, self._tracks, origins, predicted, gain)
+        self._last = Step(t_s, pose, camera_velocity, self._tracks, origins, predicted, gain)
         return self._last
 
     @property

@@ -46,7 +46,9 @@ class MotionProposer(Proposer):
     def preview(self, frame: Frame) -> None:
         if frame.picture is None:
             return
-        if self._aiming is None:  # Previewing leaves a core idle.
+        if self._aiming and self._aiming.done():
+            self._await_aim()
+        elif not self._aiming and frame.lens != self._lens:  # Previewing leaves a core idle.
             builder = ThreadPoolExecutor(1)
             self._aiming = builder.submit(self._aim, frame)
             builder.shutdown(wait=False)
@@ -64,8 +66,7 @@ class MotionProposer(Proposer):
         image = self._kept.pop((frame.index, frame.stamp_ns), None)
         if image is None:
             image = _shrunk(frame.picture.pixels(), frame.lens)
-        if self._aiming:
-            self._aiming.result()
+        self._await_aim()
         if frame.lens != self._lens or np.linalg.norm(frame.world_from_camera[2, :3] - self._up) > TURNED:
             self._aim(frame)
         if self._background is None:
@@ -79,20 +80,26 @@ class MotionProposer(Proposer):
         self._background.learn(image, frame.t_s, xyxy[boxes.scores > LEAST_HELD_SCORE])
         return replace(boxes, xyxy=xyxy * ((frame.lens.width / width, frame.lens.height / height) * 2))
 
+    def _await_aim(self) -> None:
+        aiming, self._aiming = self._aiming, None
+        if aiming:
+            aiming.result()
+
     def _aim(self, frame: Frame) -> None:
         """Work out the silhouettes for this view, and forget the background of any other."""
         if frame.height_m is None:
             raise InputError(
                 f"{frame.camera}: the motion proposer needs the camera's height above the ground: "
-                "give height_m in camera.yaml or in the --rig file"
+                "give height_m in camera.yaml or in the rig file"
             )
-        self._lens, self._up, self._background = frame.lens, frame.world_from_camera[2, :3], None
+        self._lens, self._up, self._background = None, frame.world_from_camera[2, :3], None
         self._catalogue = catalogue(self._classes, _working_lens(frame.lens), self._up, frame.height_m)
         if not len(self._catalogue.silhouettes.kinds):
             raise InputError(
                 f"{frame.camera}: the motion proposer sees no ground near enough for anyone to stand on: "
                 f"check the camera's pose, and its height of {frame.height_m:g} m"
             )
+        self._lens = frame.lens
 
     def _boxes_in(self, left: int, top: int, patch: Floats) -> Boxes:
         right, bottom = left + patch.shape[1], top + patch.shape[0]
