@@ -2,65 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar
 
 import typer
 from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
 
 from atia.config import Config
 from atia_core.errors import InputError
+from atia_core.settings import Setting
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-_BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _METAVARS = {float: "NUMBER", int: "INTEGER", Path: "PATH", dict: "KEY=VALUE"}
-
-
-@dataclass(frozen=True)
-class Setting:
-    section: str | None
-    name: str
-    field: FieldInfo
-
-    @property
-    def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
-
-    @property
-    def meaning(self) -> str:
-        return " ".join((self.field.description or "").split())
-
-    @property
-    def default(self) -> str:
-        """As it is typed in YAML, or empty where there is none."""
-        value = self.field.get_default(call_default_factory=True)
-        if isinstance(value, bool):
-            return str(value).lower()
-        return f"{value:g}" if isinstance(value, int | float) else str(value or "")
-
-    @property
-    def limits(self) -> str:
-        if self.kind is Literal:
-            return ", ".join(map(str, get_args(self._type)))
-        return ", ".join(
-            f"{words} {getattr(constraint, bound):g}"
-            for bound, words in _BOUNDS.items()
-            for constraint in self.field.metadata
-            if hasattr(constraint, bound)
-        )
-
-    @property
-    def kind(self) -> Any:
-        return get_origin(self._type) or self._type
-
-    @property
-    def _type(self) -> Any:
-        declared = self.field.annotation
-        return get_args(declared)[0] if get_origin(declared) in (Union, UnionType) else declared
 
 
 def declared_settings() -> Iterator[Setting]:

@@ -36,6 +36,20 @@ class Pose(NamedTuple):
             @ Pose(xyzw=(math.sin(roll_rad / 2), 0, 0, math.cos(roll_rad / 2)))
         )
 
+    @staticmethod
+    def from_matrix(matrix: Floats) -> "Pose":
+        (xx, xy, xz, x), (yx, yy, yz, y), (zx, zy, zz, z), _ = matrix.tolist()
+        # Each row is the quaternion times one of its parts. The largest part loses the least precision.
+        multiples = (
+            (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+            (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+            (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+            (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+        )
+        best = multiples[max(range(4), key=lambda part: multiples[part][part])]
+        qx, qy, qz, qw = (value / math.hypot(*best) for value in best)
+        return Pose((x, y, z), (qx, qy, qz, qw))
+
     def apply(self, point: Point) -> Point:
         """A point of the child frame, in the parent."""
         x, y, z, w = self.xyzw

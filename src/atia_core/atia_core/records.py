@@ -1,7 +1,9 @@
 """What goes into the engine, and what comes out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
 
 from atia_core.arrays import Floats
 from atia_core.boxes import Boxes
@@ -24,12 +26,22 @@ class Range(NamedTuple):
     std_m: float | None = None
 
 
+class Arrival(NamedTuple):
+    """How a frame came in on a live topic."""
+
+    optical_frame: str
+    world_frame: str
+    wall_ns: int
+    steady_s: float = 0.0
+    """The same moment by `time.monotonic`, which means something on that computer only."""
+
+
 @dataclass(frozen=True, slots=True)
 class Frame:
     """One exposure of one camera."""
 
     recording: str
-    """A digest of the recording's content."""
+    """A digest of the recording's content, or a live run's random name."""
     camera: str
     index: int
     """Counts this camera's frames in the recording, from 0."""
@@ -44,6 +56,7 @@ class Frame:
     picture: Picture | None = None
     detections: Boxes | None = None
     """From an outside detector. Empty where it saw nothing; None where it did not look."""
+    arrival: Arrival | None = None
 
     def compressed(self) -> "Frame":
         """The same frame without its pixels, for waiting in memory."""
@@ -85,3 +98,23 @@ class FinalFrame:
     """The usable readings since the frame before, as measured."""
     unplaced: tuple[str, ...]
     """Devices heard lately that are on no label of this frame."""
+
+
+class RunState(IntEnum):
+    RUNNING = 0
+    FLUSHING = 1
+    INTERRUPTED = 2
+    COMPLETE = 3
+
+
+class RunNotice(NamedTuple):
+    """How the live labelling of one camera stands. `atia_msgs/Run` explains the fields."""
+
+    recording: str
+    camera: str
+    source: str
+    state: RunState
+    last_index: int
+    settings: Mapping[str, Any]
+    problems: Mapping[str, int]
+    offsets_m: Mapping[str, float]

@@ -1,11 +1,14 @@
 """Where the cameras and anchors are mounted. What a rig file says overrides what a recording says."""
 
 import math
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from atia_core.errors import InputError
+from atia_core.frame_names import anchor_frame, optical_frame
 from atia_core.poses import BODY_FROM_OPTICAL, Pose, Quaternion
 from atia_core.records import Point
 from atia_core.settings import Settings
@@ -69,6 +72,52 @@ class Rig(Settings):
     def offsets_m(self) -> dict[str, float]:
         return {name: mount.offset_m for name, mount in self.anchors.items() if mount.offset_m is not None}
 
+    def camera_frame(self, name: str) -> str:
+        return self.cameras.get(name, CameraMount()).frame or optical_frame(name)
 
-def load_rig(path: Path) -> Rig:
-    return load_yaml(path, Rig)
+    def anchor_frame(self, name: str) -> str:
+        return self.anchors.get(name, AnchorMount()).frame or anchor_frame(name)
+
+    def world_frame(self, chosen: str | None) -> str:
+        """The TF frame that `world` stands for. A vehicle finds fixed anchors in `map` (REP 105)."""
+        return chosen or ("world" if any(it.parent == "world" for it in self.cameras.values()) else "map")
+
+    def for_cameras(self, names: Collection[str]) -> "Rig":
+        """The rig under the names of the cameras that are running, with every anchor's camera named."""
+        renamed = {name: name for name in self.cameras}
+        if len(names) == len(self.cameras) == 1:
+            renamed = dict(zip(self.cameras, names, strict=True))
+        elif self.cameras and self.cameras.keys().isdisjoint(names):
+            raise InputError(
+                f"the rig has the cameras {', '.join(self.cameras)}, but the configuration "
+                f"{', '.join(names)}; give them the same names"
+            )
+        if "camera" not in renamed and any(it.parent == "camera" for it in self.anchors.values()):
+            if len(names) > 1 and "camera" not in names:
+                raise InputError(
+                    f"an anchor of the rig is fixed to `camera`; choose one of {', '.join(names)}"
+                )
+            renamed["camera"] = "camera" if "camera" in names else next(iter(names))
+        cameras = dict.fromkeys(names, CameraMount()) | {
+            renamed[name]: it for name, it in self.cameras.items()
+        }
+        anchors = {
+            name: it.model_copy(update={"parent": renamed.get(it.parent or "", it.parent)})
+            for name, it in self.anchors.items()
+        }
+        return Rig(cameras=cameras, anchors=anchors)
+
+    def transforms(self, world_frame: str) -> Iterator[tuple[str, str, Pose]]:
+        """The parent frame, the own frame and the pose of all that it places."""
+        cameras = {name: self.camera_frame(name) for name in self.cameras}
+        parents = {"world": world_frame} | cameras
+        for name, camera in self.cameras.items():
+            if camera.parent and (pose := camera.pose()):
+                yield parents.get(camera.parent, camera.parent), cameras[name], pose
+        for name, anchor in self.anchors.items():
+            if anchor.parent and (pose := anchor.pose()):
+                yield parents.get(anchor.parent, anchor.parent), self.anchor_frame(name), pose
+
+
+def load_rig(path: Path | None) -> Rig:
+    return load_yaml(path, Rig) if path else Rig()

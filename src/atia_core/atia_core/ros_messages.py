@@ -1,22 +1,28 @@
 """ROS messages as Atia's records. Only field names matter, so a message may come from rclpy or from a bag."""
 
+import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
+
+from atia_core.boxes import Boxes
 from atia_core.camera_info import calibrated_lens, cropped, resized
 from atia_core.images import decode_compressed, decode_raw
 from atia_core.lens import Lens
 from atia_core.picture import Picture
 from atia_core.poses import Pose
-from atia_core.records import Point, Range
+from atia_core.records import Arrival, FinalFrame, Frame, Label, Point, Range, RunNotice, RunState
 
 Message = Any
+USES: tuple[Literal["ignore", "train"], ...] = ("ignore", "train")
+"""By their numbers in `atia_msgs/Label`."""
 
 
 def stamp_ns_of(message: Message) -> int:
-    return message.header.stamp.sec * 1_000_000_000 + message.header.stamp.nanosec
+    return _ns(message.header.stamp)
 
 
 def frame_name(frame_id: str) -> str:
@@ -75,3 +81,72 @@ def detections_of(array: Message) -> Iterator[tuple[float, float, float, float, 
         left, right = round(centre.x - across, 6), round(centre.x + across, 6)
         top, bottom = round(centre.y - down, 6), round(centre.y + down, 6)
         yield score, left, top, right, bottom, name or "object"
+
+
+def boxes_of(array: Message, class_name: Callable[[str], str]) -> Boxes:
+    """The same boxes, the surest first, and without those that have no area."""
+    rows = sorted(detections_of(array), key=lambda row: (-row[0], *row[1:]))
+    boxes = _boxes([row[:5] for row in rows], [class_name(row[5]) for row in rows])
+    whole = np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(boxes.scores)
+    return boxes[whole & (boxes.xyxy[:, 2:] > boxes.xyxy[:, :2]).all(axis=1)]
+
+
+def label_of(message: Message) -> Label:
+    return Label(
+        class_name=message.class_name,
+        xyxy=(message.left, message.top, message.right, message.bottom),
+        use=USES[message.use],
+        confidence=message.confidence,
+        track=message.track,
+        xyz=_point(message.position),
+        depth_m=message.depth_m,
+        speed_mps=message.speed_mps,
+        devices=tuple(message.devices),
+        device_confidence=message.device_confidence,
+        filled=message.filled,
+    )
+
+
+def final_frame_of(message: Message) -> FinalFrame:
+    """Of an `atia_msgs/FinalFrame`. Fusion has checked its image, so that is not decoded again."""
+    turn, found = message.camera_pose.orientation, message.detections
+    boxes = _boxes(
+        [(it.score, it.left, it.top, it.right, it.bottom) for it in found], [it.class_name for it in found]
+    )
+    frame = Frame(
+        recording=message.recording,
+        camera=message.camera,
+        index=message.index,
+        stamp_ns=stamp_ns_of(message),
+        t_s=message.t_s,
+        lens=lens_of(message.camera_info),
+        world_from_camera=Pose(
+            _point(message.camera_pose.position), (turn.x, turn.y, turn.z, turn.w)
+        ).matrix(),
+        height_m=None if math.isnan(message.height_m) else message.height_m,
+        picture=Picture(jpeg=bytes(message.image.data)) if len(message.image.data) else None,
+        detections=boxes if message.has_detections else None,
+        arrival=Arrival(message.header.frame_id, message.world_frame, _ns(message.arrived)),
+    )
+    ranges = tuple(range_of(placed.reading, _point(placed.anchor_position)) for placed in message.ranges)
+    return FinalFrame(frame, tuple(map(label_of, message.labels)), ranges, tuple(message.unplaced))
+
+
+def run_notice_of(message: Message) -> RunNotice:
+    """Of an `atia_msgs/Run`."""
+    notes = map(json.loads, (message.settings, message.problems, message.offsets_m))
+    state = RunState(message.state)
+    return RunNotice(message.recording, message.camera, message.source, state, message.last_index, *notes)
+
+
+def _ns(time: Message) -> int:
+    return time.sec * 1_000_000_000 + time.nanosec
+
+
+def _point(point: Message) -> Point:
+    return point.x, point.y, point.z
+
+
+def _boxes(scores_and_xyxy: list[Any], names: list[str]) -> Boxes:
+    table = np.array(scores_and_xyxy, dtype=float).reshape(-1, 5)
+    return Boxes(table[:, 1:], table[:, 0], np.array(names, dtype=object))

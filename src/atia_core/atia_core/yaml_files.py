@@ -53,17 +53,20 @@ def load_yaml(path: Path, model: type[Model]) -> Model:
         raise InputError(f"{path}{line}: {error.problem}{hint * isinstance(error, ScannerError)}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    content = {} if content is None else content
+    return validated({} if content is None else content, model, str(path), folder=path.parent)
+
+
+def validated(content: Any, model: type[Model], origin: str, folder: Path = Path()) -> Model:
     try:
-        return _validate(content, model)
+        return _validate(content, model, {"folder": folder})
     except ValidationError as error:
-        causes = (f"{path}: {_explain(detail, model)}" for detail in error.errors())
+        causes = (f"{origin}: {_explain(detail, model)}" for detail in error.errors())
         raise InputError("\n".join(causes)) from None
 
 
-def _validate(content: Any, model: type[Model]) -> Model:
+def _validate(content: Any, model: type[Model], context: dict[str, Path]) -> Model:
     try:
-        return model.model_validate(content)
+        return model.model_validate(content, context=context)
     except ValidationError as error:
         for detail in error.errors():
             if detail["input"] is None and detail["type"] in ("model_type", "dict_type"):
@@ -71,7 +74,7 @@ def _validate(content: Any, model: type[Model]) -> Model:
                 for key in detail["loc"][:-1]:
                     section = section[key]
                 section[detail["loc"][-1]] = {}
-        return model.model_validate(content)
+        return model.model_validate(content, context=context)
 
 
 def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:

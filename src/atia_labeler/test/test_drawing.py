@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 import pytest
 
+from atia_core.drawing import pen
 from atia_labeler.dataset.reader import open_dataset
-from atia_labeler.drawing import pen
 from atia_labeler.drawing.painter import Painter
 from atia_labeler.drawing.plan_view import PlanView
 from atia_labeler.drawing.video import write_video

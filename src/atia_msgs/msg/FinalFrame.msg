@@ -11,6 +11,12 @@ string camera
 uint64 index
 float64 t_s
 
+# The index of the final frame before it, or -1. A subscriber that did not get that one has lost frames.
+int64 previous_index
+
+# When fusion received the image, by the system's clock.
+builtin_interfaces/Time arrived
+
 # Masked where someone opted out. Its data is empty where there are detections but no pictures.
 sensor_msgs/CompressedImage image
 sensor_msgs/CameraInfo camera_info
@@ -22,9 +28,13 @@ geometry_msgs/Pose camera_pose
 # The camera above the ground under it. NaN where it is not known.
 float64 height_m
 
+# What an outside detector saw, if one looked.
+bool has_detections
+Proposal[] detections
+
 Label[] labels
 
-# The usable readings since the frame before.
+# The usable readings since the frame before, and those that came too late for earlier frames.
 PlacedRange[] ranges
 
 # Devices heard lately that are on no label of this frame.

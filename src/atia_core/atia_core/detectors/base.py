@@ -8,6 +8,9 @@ from atia_core.boxes import Boxes
 
 
 class Detector(Protocol):
+    device: str
+    """Where it runs, as torch names it."""
+
     def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
         """Each image's boxes, clipped to it, under the model's own class names in lower case."""
         ...

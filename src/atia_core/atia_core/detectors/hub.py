@@ -33,7 +33,8 @@ class HubDetector:
                 f"{model}: not a Hugging Face detector that can be loaded ({cause}): "
                 "give --model a folder, or a name such as facebook/detr-resnet-50"
             ) from error
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._model.to(self.device).eval()
 
     def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
         rgb = [np.ascontiguousarray(image[..., ::-1]) for image in images]

@@ -34,6 +34,7 @@ class YoloDetector:
                 f"{model}: a model for the task `{self._model.task}` gives no boxes: use a detector"
             )
         self._names = np.array([name.lower() for _, name in sorted(self._model.names.items())], dtype=object)
+        self.device: str = self._model.predictor.device.type
         self._takes_batches = weights.suffix == ".pt"  # An export's batch size is fixed, usually at 1.
 
     def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:

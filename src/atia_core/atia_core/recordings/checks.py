@@ -8,9 +8,9 @@ import numpy as np
 from atia_core.recordings.placement import Placement
 from atia_core.recordings.source import NS_PER_S, Source
 
-_LONGEST_MEDIAN_M = 250.0  # No WiFi or UWB radio measures so far half of the time.
+LONGEST_MEDIAN_M = 250.0  # No WiFi or UWB radio measures so far half of the time.
 _FARTHEST_ANCHOR_M = 500.0
-_TOLERABLE_SKEW_S = 1.0  # Drivers deliver a burst's result some tenths of a second after measuring it.
+TOLERABLE_SKEW_S = 1.0  # Drivers deliver a burst's result some tenths of a second after measuring it.
 
 
 def range_faults(source: Source) -> Iterator[str]:
@@ -23,7 +23,7 @@ def _wrong_unit(source: Source) -> Iterator[str]:
     suspects = source.timeline.database.execute(
         "SELECT anchor, count(*) FROM ranges WHERE range_m > 0 GROUP BY anchor "
         "HAVING count(*) >= 3 AND avg(range_m > ?) > 0.5",
-        (_LONGEST_MEDIAN_M,),
+        (LONGEST_MEDIAN_M,),
     ).fetchall()
     if suspects:
         anchor, count = suspects[0]
@@ -66,7 +66,7 @@ def _wrong_clock(source: Source) -> Iterator[str]:
             f"{source.origins.ranges}: the clocks of ranges and images do not overlap: {times}; "
             f"if they were recorded together, set `range_clock_offset_s` to about {likely_s:.2f}"
         )
-    elif skew_s is not None and abs(skew_s + offset_s) > _TOLERABLE_SKEW_S:
+    elif skew_s is not None and abs(skew_s + offset_s) > TOLERABLE_SKEW_S:
         source.count(
             f"ranges on a clock that seems to be off (try `range_clock_offset_s: {-skew_s:.2f}`)",
             count,
@@ -100,6 +100,21 @@ def detection_faults(source: Source) -> Iterator[str]:
     source.count("detections whose class is a number (name it in `class_names`)", int(numbered))
 
 
+def axes_fault(frame: str, down_up: float, view_up: float) -> str | None:
+    """From how far the image's down and the view point upwards.
+
+    Body axes put `down` on the level and the view in the sky. A camera that looks straight down has `down`
+    on the level too, but not that view.
+    """
+    if abs(down_up) >= 0.35 or view_up <= 0.1:
+        return None
+    return (
+        f"`{frame}` seems to be a body frame (x forward, z up), not an optical one (z forward, y down) in a "
+        f"z-up world; the camera looks {math.degrees(math.asin(min(view_up, 1))):.0f} degrees up, so set "
+        "`camera_axes` to `body`, or to `optical` if it does look there"
+    )
+
+
 def geometry_faults(source: Source, placement: Placement, stamps_ns: list[int]) -> Iterator[str]:
     """Judged at `stamps_ns`, which are spread over the frames."""
     origin = source.origins.poses
@@ -108,16 +123,11 @@ def geometry_faults(source: Source, placement: Placement, stamps_ns: list[int]) 
         yield f"{origin}: no pose of the camera lies near any frame's time; put both on one clock"
         return
 
-    # How far the image's right, its down and the view point upwards. Body axes put `down` on the level and
-    # the view in the sky. A camera that looks straight down has `down` on the level too, but not that view.
     _, down_up, view_up = np.median([pose.matrix()[2, :3] for _, pose in posed], axis=0)
-    if source.settings.camera_axes is None and abs(down_up) < 0.35 and view_up > 0.1:
-        yield (
-            f"{origin}: the camera looks {math.degrees(math.asin(min(view_up, 1))):.0f} degrees up, so "
-            f"`{placement.camera_frame}` seems to be a body frame (x forward, z up), not an optical one "
-            "(z forward, y down) in a z-up world; set `camera_axes` to `body`, or to "
-            "`optical` if the camera does look there"
-        )
+    if source.settings.camera_axes is None and (
+        fault := axes_fault(placement.camera_frame, down_up, view_up)
+    ):
+        yield f"{origin}: {fault}"
     elif source.settings.camera_axes is None and down_up > -0.35 and view_up > -0.7:
         source.count("camera on its side or upside down (if it is not, see `camera_axes`)")
 

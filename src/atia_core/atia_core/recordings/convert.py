@@ -1,6 +1,5 @@
 """A recording written as a ROS 2 bag."""
 
-import hashlib
 import heapq
 import re
 import sqlite3
@@ -11,9 +10,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from atia_core.encoder import Transform
 from atia_core.errors import InputError
+from atia_core.frame_names import anchor_frame, optical_frame, ros_name
 from atia_core.poses import Pose
-from atia_core.recordings.bag_writer import BagWriter, Storage, Transform
+from atia_core.recordings.bag_writer import WORLD, BagWriter, Storage, camera_and_ground
 from atia_core.recordings.recording import RANGE_MARGIN_NS, Recording
 from atia_core.recordings.source import Exposure
 from atia_core.records import Range
@@ -71,9 +72,8 @@ class _Conversion:
         self._placement = recording.placement
         first_ns, last_ns = recording.source.span_ns
         self._first_ns, self._last_ns = max(first_ns - RANGE_MARGIN_NS, 1), last_ns + RANGE_MARGIN_NS
-        self._camera = _ros_name(conceal(recording.camera))
-        self._optical_frame = f"{self._camera}_optical"
-        self._anchor_frames = _anchor_frames({conceal(name) for name, _ in self._placement.anchors})
+        self._camera = ros_name(conceal(recording.camera))
+        self._optical_frame = optical_frame(self._camera)
         self._moving_anchors: set[str] = set()
         self._posed_ns = 0
 
@@ -111,19 +111,16 @@ class _Conversion:
 
     def _camera_and_ground(self, stamp_ns: int) -> list[Transform]:
         pose = self._placement.camera_at(stamp_ns, _ROUNDING_NS)
-        height_m = self._placement.height_at(stamp_ns)
-        if pose is None:
-            return []
-        x, y, z = pose.xyz
-        ground = [] if height_m is None else [("world", "ground", Pose((x, y, z - height_m)))]
-        return [("world", self._optical_frame, pose), *ground]
+        return (
+            camera_and_ground(self._optical_frame, pose, self._placement.height_at(stamp_ns)) if pose else []
+        )
 
     def _fixed_anchors(self, stamp_ns: int) -> Iterator[Transform]:
         for (name, frame), in_world in self._placement.anchors.items():
-            child = self._anchor_frames[self._conceal(name)]
+            child = anchor_frame(self._conceal(name))
             on_camera = self._placement.anchor_on_camera(name, frame)
             if not in_world.varies:
-                yield "world", child, Pose(in_world.at(stamp_ns).xyz)
+                yield WORLD, child, Pose(in_world.at(stamp_ns).xyz)
             elif not on_camera.varies:
                 yield self._optical_frame, child, Pose(on_camera.at(stamp_ns).xyz)
             else:
@@ -131,24 +128,7 @@ class _Conversion:
 
     def _write_range(self, reading: Range) -> None:
         reading = reading._replace(anchor=self._conceal(reading.anchor), device=self._conceal(reading.device))
-        frame = self._anchor_frames[reading.anchor]
+        frame = anchor_frame(reading.anchor)
         if frame in self._moving_anchors:
-            self._writer.transforms(reading.stamp_ns, [("world", frame, Pose(reading.anchor_xyz))])
+            self._writer.transforms(reading.stamp_ns, [(WORLD, frame, Pose(reading.anchor_xyz))])
         self._writer.range(reading, frame)
-
-
-def _ros_name(name: str) -> str:
-    """Letters, digits and single underscores, beginning with a letter."""
-    name = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-    return name if name[:1].isalpha() else f"camera_{name}".rstrip("_")
-
-
-def _anchor_frames(names: set[str]) -> dict[str, str]:
-    """Anchors keep their names where those are plain, and cannot be taken for another frame."""
-    frames = {}
-    for name in names:
-        is_plain = name == _ros_name(name) and not re.fullmatch(
-            "world|ground|base_footprint|.*_optical", name
-        )
-        frames[name] = name if is_plain else f"anchor_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    return frames

@@ -1,18 +1,16 @@
 """Where the camera and the anchors are in the world: the recording's transforms, overridden by the rig."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
 
 from atia_core.digests import digest_of
 from atia_core.errors import InputError
+from atia_core.frame_names import GROUND_FRAMES, WORLD_FRAMES, named
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings.source import NS_PER_S, Source
 from atia_core.recordings.transforms import Chain
 from atia_core.records import Point
 from atia_core.rig import AnchorMount, CameraMount, Rig
 
-_WORLD_FRAMES = ("odom", "map", "world")
-_GROUND_FRAMES = ("ground", "base_footprint")
 _LONGEST_HOLD_NS = 200_000_000  # Poses may begin or end a frame or two away from the images.
 _MOUNTED = "{} (rig)"
 
@@ -81,7 +79,7 @@ class Placement:
         parent, pose = self._mount.parent, self._mount.pose()
         if parent and pose:
             if parent == "world":
-                parent = self._rigs_world(frame)
+                parent = self.rigs_world(frame)
             if parent in self._tree or frame not in self._tree.links:
                 self._tree.fix(frame, parent, pose)
             elif self._tree.links[frame].parent == "world":
@@ -94,21 +92,19 @@ class Placement:
                 )
         return frame
 
-    def _rigs_world(self, camera_frame: str) -> str:
+    def rigs_world(self, camera_frame: str) -> str:
         """The frame that a rig file means by `world`."""
         _, *ancestors = self._tree.lineage(camera_frame)
-        named = _named(("world", "map"), [*ancestors, *self._tree.frames()])
-        return next(named, ancestors[-1] if ancestors else "world")
+        found = named(("world", "map"), [*ancestors, *self._tree.frames()])
+        return next(found, ancestors[-1] if ancestors else "world")
 
     def _choose_world(self) -> str:
-        """`map` may jump when localisation corrects itself, and `odom` never does (REP 105).
-
-        One of these that the camera is not joined to is chosen too: that shows up the missing transform,
+        """A usual world that the camera is not joined to is chosen too: that shows up the missing transform,
         where falling back on the camera's own root would make a vehicle stand still.
         """
         lineage = list(self._tree.lineage(self.camera_frame))
-        named = itertools.chain(_named(_WORLD_FRAMES, lineage), _named(_WORLD_FRAMES, self._tree.frames()))
-        return self._source.settings.world_frame or next(named, lineage[-1])
+        found = itertools.chain(named(WORLD_FRAMES, lineage), named(WORLD_FRAMES, self._tree.frames()))
+        return self._source.settings.world_frame or next(found, lineage[-1])
 
     def _chain_to_camera(self) -> Chain:
         _, *ancestors = self._tree.lineage(self.camera_frame)
@@ -132,7 +128,7 @@ class Placement:
                 f"{self._source.origins.poses}: no transform joins `{chosen}` to the camera; "
                 "correct `ground_frame`, or give `height_m` in the rig"
             )
-        grounds = _named(_GROUND_FRAMES, self._tree.frames())
+        grounds = named(GROUND_FRAMES, self._tree.frames())
         return next(filter(None, (self._tree.chain(frame, self.camera_frame) for frame in grounds)), None)
 
     def _mounts_by_pseudonym(self) -> dict[str, AnchorMount]:
@@ -157,8 +153,8 @@ class Placement:
                 f"{', '.join(sorted(lost)[:8])}, which ranges come from; "
                 "add it there, or place it in a file given with --rig"
             )
-        named = {self._source.conceal(name) for name, _ in heard}
-        silent = [name for name in self._rig.anchors if self._source.conceal(name) not in named]
+        heard_names = {self._source.conceal(name) for name, _ in heard}
+        silent = [name for name in self._rig.anchors if self._source.conceal(name) not in heard_names]
         self._source.count(
             f"anchors of the rig that no range names ({', '.join(sorted(silent))})", len(silent)
         )
@@ -173,13 +169,8 @@ class Placement:
         if parent == "camera" or self._rig.cameras.get(parent) is self._mount:
             parent = self.camera_frame
         elif parent == "world":
-            parent = self._rigs_world(self.camera_frame)
+            parent = self.rigs_world(self.camera_frame)
         elif (other := self._rig.cameras.get(parent)) and other.parent and (other_pose := other.pose()):
             parent, pose = other.parent, other_pose @ pose
         self._tree.fix(_MOUNTED.format(name), parent, pose)
         return _MOUNTED.format(name)
-
-
-def _named(names: Iterable[str], frames: Sequence[str]) -> Iterator[str]:
-    """In the order of `names`, and under any robot's prefix."""
-    return (frame for name in names for frame in frames if frame.rpartition("/")[2] == name)

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from atia_core.arrays import Pixels
+from atia_core.drawing import pen
+from atia_core.drawing.camera_view import draw_camera_view
 from atia_core.lens import Lens
 from atia_core.records import FinalFrame
-from atia_labeler.drawing import pen
-from atia_labeler.drawing.camera_view import draw_camera_view
 from atia_labeler.drawing.plan_view import PlanView
 
 VIEW_BOUNDS_PX = (1240, 576)

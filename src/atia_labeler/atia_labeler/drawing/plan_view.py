@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from atia_core.arrays import Floats, Pixels
+from atia_core.drawing import pen
 from atia_core.records import FinalFrame, Frame, Label, Range
-from atia_labeler.drawing import pen
 
 TRAIL_S = 4.0
 RING_S = 1.0  # A ring is the median of this much of a link's readings, as single ones jump about.

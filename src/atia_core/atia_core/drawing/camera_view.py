@@ -7,8 +7,8 @@ import numpy as np
 
 from atia_core.arrays import Pixels
 from atia_core.boxes import intersection
+from atia_core.drawing import pen
 from atia_core.records import FinalFrame, Label
-from atia_labeler.drawing import pen
 
 TAG_HEIGHT_PX = 16
 TAG_LEVELS = 4  # A tag climbs at most this far above its box to keep clear of others.

@@ -1,0 +1,32 @@
+"""Names for topics and TF frames, and the frames that ROS's conventions give a meaning (REP 105)."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+WORLD_FRAMES = ("odom", "map", "world")
+"""To track in, the best first: `map` may jump when localisation corrects itself, and `odom` never does."""
+GROUND_FRAMES = ("ground", "base_footprint")
+
+
+def named(names: Iterable[str], frames: Sequence[str]) -> Iterator[str]:
+    """In the order of `names`, and under any robot's prefix."""
+    return (frame for name in names for frame in frames if frame.rpartition("/")[2] == name)
+
+
+def ros_name(name: str) -> str:
+    """Letters, digits and single underscores, beginning with a letter."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    return name if name[:1].isalpha() else f"camera_{name}".rstrip("_")
+
+
+def optical_frame(camera: str) -> str:
+    return f"{ros_name(camera)}_optical"
+
+
+def anchor_frame(name: str) -> str:
+    """Anchors keep their names where those are plain, and cannot be taken for another frame."""
+    is_plain = (
+        name == ros_name(name) and name not in WORLD_FRAMES + GROUND_FRAMES and not name.endswith("_optical")
+    )
+    return name if is_plain else f"anchor_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
