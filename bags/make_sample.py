@@ -16,7 +16,7 @@ from atia_core.arrays import Floats
 from atia_core.picture import Picture
 from atia_core.poses import Pose
 from atia_core.recordings.bag_writer import BagWriter
-from atia_core.recordings.folder import FIRST_FRAME_NS
+from atia_core.recordings.range_log import FIRST_FRAME_NS
 from atia_core.records import Range
 from atia_ftm_driver.simulation import FIELD, SimulatedRadio
 

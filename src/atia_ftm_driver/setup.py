@@ -10,5 +10,6 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/atia_ftm_driver"]),
         ("share/atia_ftm_driver", ["package.xml"]),
     ],
+    entry_points={"console_scripts": ["ranging = atia_ftm_driver.nodes.ranging:main"]},
     extras_require={"test": ["pytest"]},
 )

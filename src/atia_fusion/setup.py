@@ -10,5 +10,6 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/atia_fusion"]),
         ("share/atia_fusion", ["package.xml"]),
     ],
+    entry_points={"console_scripts": ["fusion = atia_fusion.nodes.fusion:main"]},
     extras_require={"test": ["pytest"]},
 )

@@ -10,5 +10,6 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/atia_labeler"]),
         ("share/atia_labeler", ["package.xml"]),
     ],
+    entry_points={"console_scripts": ["labeler = atia_labeler.nodes.labeler:main"]},
     extras_require={"test": ["pytest"]},
 )

@@ -2,27 +2,34 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
+from atia.settings import CaptureSettings
+from atia_core.frame_names import RosName
 from atia_core.recordings.settings import RecordingSettings
-from atia_core.settings import Settings
+from atia_core.settings import FilePath, Settings
 from atia_core.yaml_files import load_yaml
-from atia_fusion.settings import FusionSettings
-from atia_labeler.settings import LabelerSettings
+from atia_ftm_driver.settings import RadioSettings
+from atia_fusion.settings import CameraTopics, FusionSettings, LiveSettings
+from atia_labeler.settings import LabelerSettings, RecorderSettings
+
+
+class Camera(CameraTopics, CaptureSettings):
+    pass
 
 
 class Config(Settings):
     fusion: FusionSettings = FusionSettings()
     recording: RecordingSettings = RecordingSettings()
     labeler: LabelerSettings = LabelerSettings()
-    key_file: Path | None = None
+    key_file: FilePath | None = None
     """The key that turns hardware addresses into pseudonyms. A fleet shares one. Without this setting,
     Atia makes one in ~/.config/atia/key."""
+    live: LiveSettings = LiveSettings()
+    recorder: RecorderSettings = RecorderSettings()
+    cameras: dict[RosName, Camera] = Field(default_factory=dict)
+    radios: dict[RosName, RadioSettings] = Field(default_factory=dict)
 
 
 def load_config(path: Path | None) -> Config:
-    """Read a configuration file. A relative `key_file` in it starts from the file's folder."""
-    if path is None:
-        return Config()
-    config = load_yaml(path, Config)
-    if config.key_file is None:
-        return config
-    return config.model_copy(update={"key_file": path.parent / config.key_file.expanduser()})
+    return load_yaml(path, Config) if path else Config()

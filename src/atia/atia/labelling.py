@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 from atia.config import Config
 from atia.terminal import OnProgress
-from atia_core.digests import digest_of
 from atia_core.errors import InputError
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.recordings import open_recording
@@ -18,6 +17,7 @@ from atia_core.registry import Registry, load_registry
 from atia_core.rig import Rig, load_rig
 from atia_fusion.engine import Engine
 from atia_fusion.proposers.choose import choose_proposer
+from atia_fusion.provenance import provenance
 from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.reader import Run
 from atia_labeler.dataset.seam import Seam
@@ -59,19 +59,11 @@ class Setup:
         return cls(config, rig, load_registry(registry_file, pseudonyms), pseudonyms)
 
     def settings(self) -> dict[str, Any]:
-        """What a run records of how it was made. The registry lists people, so it gets only a digest."""
-        config, registry = self.config, self.registry
-        weights = Path(config.fusion.model or "")
-        classes = {name: kind.model_dump(mode="json") for name, kind in registry.classes.items()}
-        devices = sorted(registry.carriers.items()), sorted(registry.class_of_maker.items())
+        """What a run records of how it was made."""
         return {
-            **config.recording.model_dump(mode="json"),
-            **config.fusion.model_dump(mode="json"),
-            "store_images": config.labeler.store_images,
-            "weights": digest_of([weights.read_bytes()]) if weights.is_file() else None,
-            "rig": self.rig and self.rig.model_dump(mode="json", exclude_none=True),
-            "classes": classes,
-            "registry": digest_of(devices) if any(devices) else None,
+            **self.config.recording.model_dump(mode="json"),
+            **provenance(self.config.fusion, self.registry, self.rig),
+            "store_images": self.config.labeler.store_images,
         }
 
 
@@ -87,7 +79,7 @@ def label_recording(
 
         engine = _make_engine(recording, setup)
         dataset.add_classes(setup.registry.classes)
-        run = run or dataset.start_run(recording.identity, recording.camera, path, settings)
+        run = run or dataset.start_run(recording.identity, recording.camera, str(path.absolute()), settings)
         frames_before = dataset.span(run).frames
         seam = Seam(dataset, run)
         stream = _watched(recording.stream(seam.restart_index), stop, recording.frame_count, on_progress)

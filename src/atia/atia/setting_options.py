@@ -18,11 +18,12 @@ _METAVARS = {float: "NUMBER", int: "INTEGER", Path: "PATH", dict: "KEY=VALUE"}
 
 
 def declared_settings() -> Iterator[Setting]:
+    """All but those of the named cameras and radios, which only a file can give."""
     for name, field in Config.model_fields.items():
         if isinstance(field.default, BaseModel):
             members = type(field.default).model_fields
             yield from (Setting(name, member, declaration) for member, declaration in members.items())
-        else:
+        elif not isinstance(field.default, dict):
             yield Setting(None, name, field)
 
 

@@ -1,17 +1,25 @@
 """Prints docs/settings.md. `make docs` runs it."""
 
 from itertools import groupby
+from typing import get_args
 
+from atia.config import Camera
 from atia.setting_options import declared_settings
+from atia_core.settings import Setting
+from atia_ftm_driver.settings import RadioSettings
 
 INTRODUCTION = """\
 # Settings
 
 <!-- `make docs` writes this page from the settings' declarations. -->
 
-Every setting can be given in a YAML file, with `--config FILE`, or as an option of `atia label`, which
-takes precedence. `atia inspect` and `atia convert` take those of `recording` and the top level.
-An unknown key or a value out of range is an error.
+One YAML file holds them all, for `--config FILE` and for `config:=FILE`. An unknown key or a value out of
+range is an error, and a relative path starts from the file's folder.
+
+`atia label` takes those of `fusion`, `recording`, `labeler` and the top level as options too, which take
+precedence. `atia inspect` and `atia convert` take those of `recording` and the top level. The other
+sections are for [running live](live.md), where each setting is a read-only ROS parameter,
+such as `fusion.lag`.
 
 ```yaml
 fusion:
@@ -26,7 +34,12 @@ The same as options: `--lag 3 --no-use-radio`. Give an option again for each ite
 
 def settings_page() -> str:
     lines = [INTRODUCTION]
-    for section, settings in groupby(declared_settings(), lambda setting: setting.section):
+    named = [("cameras.NAME", Camera)] + [
+        (f"radios.NAME`, of kind `{get_args(radio.model_fields['kind'].annotation)[0]}", radio)
+        for radio in get_args(get_args(RadioSettings)[0])
+    ]
+    members = [Setting(title, *field) for title, model in named for field in model.model_fields.items()]
+    for section, settings in groupby([*declared_settings(), *members], lambda setting: setting.section):
         lines.append(f"## `{section}`\n" if section else "## Top level\n")
         lines += ["| Setting | Default | Values | Meaning |", "|---|---|---|---|"]
         lines += [f"| `{each.name}` | {each.default} | {each.limits} | {each.meaning} |" for each in settings]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import ConfigDict, Field, model_validator
 from atia_core.errors import InputError
 from atia_core.lens import DistortionModel, Lens
 from atia_core.settings import Settings
+from atia_core.yaml_files import load_yaml
 
 _COEFFICIENTS: dict[DistortionModel, int] = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 _MODEL_SPELLINGS: dict[str, DistortionModel] = {
@@ -141,3 +143,12 @@ class CameraFile(Settings):
             self.distortion_coefficients.data,
             rectified=rectified,
         )
+
+
+def load_calibration(path: Path) -> CameraFile:
+    calibration = load_yaml(path, CameraFile)
+    try:
+        calibration.lens()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return calibration

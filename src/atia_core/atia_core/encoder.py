@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from atia_core.arrays import Pixels
 from atia_core.boxes import Boxes
 from atia_core.lens import Lens
 from atia_core.picture import Picture
@@ -82,6 +83,13 @@ class Encoder:
             roi=self._make(
                 "sensor_msgs/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
             ),
+        )
+
+    def image(self, header: Message, pixels: Pixels) -> Message:
+        height, width, _ = pixels.shape
+        size = {"height": height, "width": width, "step": 3 * width}
+        return self._make(
+            "sensor_msgs/Image", header=header, encoding="bgr8", is_bigendian=0, data=pixels.ravel(), **size
         )
 
     def jpeg(self, header: Message, picture: Picture | None) -> Message:

@@ -3,6 +3,9 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 WORLD_FRAMES = ("odom", "map", "world")
 """To track in, the best first: `map` may jump when localisation corrects itself, and `odom` never does."""
@@ -18,6 +21,20 @@ def ros_name(name: str) -> str:
     """Letters, digits and single underscores, beginning with a letter."""
     name = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
     return name if name[:1].isalpha() else f"camera_{name}".rstrip("_")
+
+
+def _checked(name: str) -> str:
+    if name != ros_name(name):
+        raise ValueError("a name is letters, digits and single underscores, and begins with a letter")
+    return name
+
+
+RosName = Annotated[str, AfterValidator(_checked)]
+
+
+def camera_namespace(topic: str) -> str:
+    """`/front/` of `/front/image_raw/compressed`, and of `/front/camera_info`."""
+    return "".join(topic.removesuffix("/compressed").rpartition("/")[:2])
 
 
 def optical_frame(camera: str) -> str:

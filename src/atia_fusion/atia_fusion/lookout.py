@@ -160,10 +160,9 @@ class Lookouts:
     @property
     def problems(self) -> Counter[str]:
         """What was left out, by cause."""
-        boxes = {
-            f"boxes of class `{name}`, which no registry declares": n for name, n in self._undeclared.items()
-        }
-        return self._screen.counts + Counter(boxes)
+        undeclared = self._undeclared.copy()  # Diagnostics ask from another thread.
+        boxes = {f"boxes of class `{name}`, which no registry declares": n for name, n in undeclared.items()}
+        return self._screen.counts.copy() + Counter(boxes)
 
     def hear(self, reading: Range) -> Heard | None:
         carrier = self._carrier(reading.device)

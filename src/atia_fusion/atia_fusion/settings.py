@@ -1,10 +1,13 @@
 """The settings of fusion."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
-from atia_core.settings import Settings
+from atia_core.errors import InputError
+from atia_core.frame_names import RosName, camera_namespace
+from atia_core.recordings.settings import RecordingSettings
+from atia_core.settings import FilePath, Settings
 
 
 class FusionSettings(Settings):
@@ -17,3 +20,60 @@ class FusionSettings(Settings):
     """Seconds that a frame waits for later evidence before its labels are final."""
     use_radio: bool = True
     """Turn this off to see what the camera achieves alone."""
+
+
+class CameraTopics(Settings):
+    image_topic: str | None = None
+    """The topic of a camera that is already running, raw or compressed. Atia then opens no `source`.
+    `none` takes each message of `detections_topic` as a frame."""
+    camera_info_topic: str | None = None
+    """Its calibration. By default, the one beside the image topic."""
+    detections_topic: str | None = None
+    """An outside detector's vision_msgs/Detection2DArray. It must carry its image's stamp."""
+    fixed: bool | None = None
+    """Whether the camera never moves. By default, it is fixed if static transforms join it to the world."""
+
+    def completed(self, name: str) -> Self:
+        """With the default topics filled in, and None for each that is not used."""
+        images = self.image_topic or f"{name}/image_raw"
+        detections = None if self.detections_topic == "none" else self.detections_topic
+        if images == "none" and not detections:
+            raise InputError(f"camera {name} has neither images nor detections; give it one of their topics")
+        namespace = camera_namespace(images if images != "none" else detections or "")
+        return self.model_copy(
+            update={
+                "image_topic": None if images == "none" else images,
+                "camera_info_topic": self.camera_info_topic or f"{namespace}camera_info",
+                "detections_topic": detections,
+            }
+        )
+
+
+class FusedCamera(CameraTopics):
+    height_m: float | None = Field(None, gt=0, le=200)
+    """Its height above the ground, as its calibration file gives it. The rig's takes precedence."""
+
+
+class LiveSettings(Settings):
+    max_delay_s: float = Field(0.25, ge=0, le=10)
+    """Frames are skipped, the oldest first, when those that wait would take the detector longer than this."""
+    rig_world_frame: str | None = None
+    """The TF frame that `world` means in the rig file. By default `world` if a camera is fixed to it, and
+    otherwise `map`."""
+
+
+class FusionNodeSettings(Settings):
+    fusion: FusionSettings = FusionSettings()
+    recording: RecordingSettings = RecordingSettings()
+    live: LiveSettings = LiveSettings()
+    cameras: dict[RosName, FusedCamera] = Field(default_factory=lambda: {"camera": FusedCamera()})
+    rig: FilePath | None = None
+    """The rig file. What it places overrides TF."""
+    registry: FilePath | None = None
+    """The device registry."""
+    key_file: FilePath | None = None
+    """The key that turns hardware addresses into pseudonyms."""
+    bag: FilePath | None = None
+    """The bag that is being replayed."""
+    bag_identity: str | None = None
+    """The digest of that bag, by which a dataset knows it."""

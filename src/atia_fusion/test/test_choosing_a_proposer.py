@@ -43,9 +43,9 @@ def test_each_camera_gets_its_own_proposer_of_the_kind_that_suits(given, chosen)
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"proposer": "motion", "fixed": False}, "needs a fixed camera.*--model yolo26n.pt"),
-        ({"pictures": False}, "needs images.*--proposer radio"),
-        ({"pictures": False, "detections": True, "model": "best.pt"}, "needs images.*--proposer stored"),
+        ({"proposer": "motion", "fixed": False}, "needs a fixed camera.*`model` to yolo26n.pt"),
+        ({"pictures": False}, "needs images.*`proposer` to radio"),
+        ({"pictures": False, "detections": True, "model": "best.pt"}, "needs images.*`proposer` to stored"),
         ({"proposer": "stored"}, "needs detections.*detections.csv"),
         ({"proposer": "motion", "model": "best.pt"}, "runs no model"),
     ],

@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-import atia
+from atia import SAMPLE
 from atia.commands.label import label
-
-SAMPLE = Path(atia.__file__).parent / "sample"
 
 
 def demo(out: Annotated[Path, typer.Option(help="The dataset folder.")] = Path("atia-demo")) -> None:

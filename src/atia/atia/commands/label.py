@@ -13,10 +13,9 @@ from atia.setting_options import override, with_setting_options
 from atia.summary import print_next_steps, print_outcome
 from atia.terminal import progress_bar, stopping_gently
 from atia_core.errors import InputError
-from atia_core.pseudonyms import default_key_file
 from atia_labeler.dataset.labels_csv import LABELS_CSV, write_labels_csv
 from atia_labeler.dataset.reader import Run
-from atia_labeler.dataset.writer import write_dataset
+from atia_labeler.dataset.writer import check_key_is_outside, write_dataset
 from atia_labeler.drawing.video import write_video
 
 
@@ -41,7 +40,7 @@ def label(
     holds already is not added again.
     """
     configuration = override(load_config(config), settings)
-    _check_key_is_outside(configuration.key_file or default_key_file(), out)
+    check_key_is_outside(configuration.key_file, out)
     setup = Setup.load(configuration, rig, registry)
     runs: dict[int, Run] = {}
     failures = 0
@@ -78,11 +77,3 @@ def label(
         raise InputError(f"{failures} of {len(recordings)} recordings could not be labelled; see above.")
     if failures:
         raise typer.Exit(1)
-
-
-def _check_key_is_outside(key_file: Path, dataset: Path) -> None:
-    if key_file.resolve().is_relative_to(dataset.resolve()):
-        raise InputError(
-            f"the key {key_file} lies inside {dataset}, so whoever gets the dataset could undo its "
-            "pseudonyms. Keep the key elsewhere, or choose another --out folder."
-        )

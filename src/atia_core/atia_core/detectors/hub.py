@@ -31,7 +31,7 @@ class HubDetector:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(
                 f"{model}: not a Hugging Face detector that can be loaded ({cause}): "
-                "give --model a folder, or a name such as facebook/detr-resnet-50"
+                "give the model as a folder, or a name such as facebook/detr-resnet-50"
             ) from error
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model.to(self.device).eval()

@@ -22,7 +22,7 @@ class YoloDetector:
         except ConnectionError as error:
             raise InputError(
                 f"{model}: the download failed. Fetch it from github.com/ultralytics/assets/releases "
-                f"and put it in {weights.parent}, or give its path with --model"
+                f"and put it in {weights.parent}, or give its path as the model"
             ) from error
         except Exception as error:  # Each format's loader raises errors of its own.
             cause = str(error).strip().partition("\n")[0]
@@ -55,5 +55,5 @@ def _weights_file(model: str) -> Path:
         return CACHE / "weights" / model
     raise InputError(
         f"{model}: no such file, and no weights that Ultralytics publishes: "
-        "give --model a path, a name such as yolo26n.pt, or a Hugging Face owner/name"
+        "give the model as a path, a name such as yolo26n.pt, or a Hugging Face owner/name"
     )

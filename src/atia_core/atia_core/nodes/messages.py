@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from atia_core.arrays import Pixels
 from atia_core.encoder import Encoder
 from atia_core.ros_messages import Message
 
@@ -27,8 +28,14 @@ def message_type(name: str) -> Any:
 def make(type_name: str, **fields: Any) -> Message:
     for name, value in fields.items():
         if type(value) is np.ndarray:  # rclpy would copy, and perhaps check, one element at a time.
-            fields[name] = array("B", value.tobytes()) if value.dtype == np.uint8 else value.tolist()
+            fields[name] = _bytes(value) if value.dtype == np.uint8 else value.tolist()
     return message_type(type_name)(**fields)
+
+
+def _bytes(values: Pixels) -> "array[int]":
+    copy = array("B")
+    copy.frombytes(values.data)
+    return copy
 
 
 encode = Encoder(make)

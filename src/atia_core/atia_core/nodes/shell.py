@@ -43,6 +43,15 @@ class Shell(Node):
         """By the steady clock, which runs on while a bag is paused or has not begun."""
         self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def from_system_time(self, stamp_ns: int) -> int:
+        """A driver's stamp by the node's clock, which may be simulated."""
+        clock = self.get_clock()
+        return (
+            max(stamp_ns + clock.now().nanoseconds - time.time_ns(), 0)
+            if clock.ros_time_is_active
+            else stamp_ns
+        )
+
     def spin_while(self, condition: Callable[[], object]) -> None:
         while condition():
             self.executor.spin_once(timeout_sec=0.1)

@@ -1,6 +1,5 @@
 """A recording folder: a video, a calibration and CSV files."""
 
-import math
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
@@ -8,25 +7,20 @@ from atia_core.camera_info import CameraFile, fitted
 from atia_core.errors import InputError
 from atia_core.picture import Picture
 from atia_core.poses import Pose
+from atia_core.recordings.range_log import FIRST_FRAME_NS, RangeLog, stamp_ns_in
 from atia_core.recordings.read_ahead import read_ahead
 from atia_core.recordings.source import NS_PER_S, Exposure, Origins, Source, Stream
-from atia_core.recordings.timeline import Reading
 from atia_core.recordings.video import Video
-from atia_core.tables import LineError, Row, read_table
+from atia_core.tables import Row, read_table
 from atia_core.yaml_files import load_yaml
-
-FIRST_FRAME_NS = 1000 * NS_PER_S
-"""A folder has no clock. ROS has no time before zero, and ranges may precede the video."""
 
 _TABLES = {
     "poses.csv": ("t", "x", "y", "z", "qx", "qy", "qz", "qw"),
     "anchors.csv": ("anchor", "frame", "x", "y", "z"),
-    "ranges.csv": ("t", "anchor", "device", "range_m"),
     "detections.csv": ("frame", "class", "left", "top", "right", "bottom", "score"),
 }
-_FILES = ("camera.yaml", *_TABLES)
+_FILES = ("camera.yaml", "ranges.csv", *_TABLES)
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts", ".mts", ".mpg", ".h264", ".mjpeg")
-_MOST_UNREADABLE = 0.05  # A serial line garbles a reading now and then; more means a misread format.
 
 
 def is_recording_folder(path: Path) -> bool:
@@ -147,7 +141,7 @@ class Folder(Source):
                 pose = Pose.checked(*map(row.number, _TABLES["poses.csv"][1:]))
             except ValueError as error:
                 raise row.error(str(error)) from None
-            stamp_ns = _stamp_ns(row)
+            stamp_ns = stamp_ns_in(row)
             self.tree.add_sample("camera", "world", stamp_ns, pose)
             self._last_pose_ns = max(self._last_pose_ns, stamp_ns)
         if "camera" not in self.tree.links:
@@ -167,36 +161,12 @@ class Folder(Source):
             self.tree.fix(self._anchor_frame(name), parent, pose)
 
     def _read_ranges(self) -> None:
-        self.timeline.add_readings(self._readings())
-
-    def _readings(self) -> Iterator[Reading]:
-        first_error, first_line, unreadable, readable, previous_ns = None, 0, 0, 0, -math.inf
-        for row in self._rows("ranges.csv", "ranges"):
-            try:
-                reading = self._reading(row)
-            except LineError as error:
-                first_error, first_line = first_error or error, first_line or row.line
-                unreadable += 1
-                continue
-            self.count("ranges out of order (sorted and used)", reading.stamp_ns < previous_ns)
-            readable, previous_ns = readable + 1, reading.stamp_ns
-            yield reading
-        if unreadable > max(_MOST_UNREADABLE * readable, 1 if readable else 0):
-            raise InputError(f"{first_error} ({unreadable} lines cannot be read)")
+        log = RangeLog(self._files["ranges.csv"])
+        self.timeline.add_readings(log.readings(self._anchor_frame))
+        self.streams.append(Stream("ranges.csv", "table", log.readable + log.unreadable, role="ranges"))
+        self.count("ranges out of order (sorted and used)", log.out_of_order)
         # Without the line's text: this is stored with the labels, and may hold part of an address.
-        self.count(f"unreadable lines in ranges.csv (the first is line {first_line})", unreadable)
-
-    def _reading(self, row: Row) -> Reading:
-        anchor, range_m = row.text("anchor"), row.optional_number("range_m")
-        return Reading(
-            _stamp_ns(row),
-            anchor,
-            row.text("device"),
-            math.nan if range_m is None else range_m,
-            self._anchor_frame(anchor),
-            row.optional_number("rssi_dbm"),
-            row.optional_number("std_m"),
-        )
+        self.count(f"unreadable lines in ranges.csv (the first is line {log.first_line})", log.unreadable)
 
     def _anchor_frame(self, name: str) -> str:
         """Apart from `world` and `camera`, which an anchor may well be called."""
@@ -229,10 +199,3 @@ class Folder(Source):
             # A bare stream does not say how long it is.
             last_ns = self.stamp_ns(self.frame_count - 1) if self.frame_count else 86_400 * NS_PER_S
             self.span_ns = (FIRST_FRAME_NS, last_ns)
-
-
-def _stamp_ns(row: Row) -> int:
-    t_s = row.number("t")
-    if abs(t_s) > 4e9:
-        raise row.error(f"`t` is {t_s:g}, but must be in seconds from the first frame")
-    return FIRST_FRAME_NS + round(t_s * NS_PER_S)

@@ -3,18 +3,14 @@
 import re
 
 from atia_core.errors import InputError
+from atia_core.frame_names import camera_namespace
 from atia_core.recordings import message_types as types
 from atia_core.recordings.bag_index import IMAGES, TopicSummary, absolute
 from atia_core.recordings.settings import RecordingSettings
 
 
-def _camera_namespace(topic: str) -> str:
-    """`/front` of `/front/image_raw/compressed`, and of `/front/camera_info`."""
-    return topic.removesuffix("/compressed").rpartition("/")[0]
-
-
 def camera_name(topic: str) -> str:
-    return _camera_namespace(topic).strip("/").replace("/", "_") or "camera"
+    return camera_namespace(topic).strip("/").replace("/", "_") or "camera"
 
 
 class TopicChooser:
@@ -35,8 +31,8 @@ class TopicChooser:
         # image_transport publishes one camera twice. The fuller topic wins, and else the lighter one.
         fullest_last = sorted(names, key=lambda name: (self._topics[name].count, name))
         names = sorted({name.removesuffix("/compressed"): name for name in fullest_last}.values())
-        calibrated = {_camera_namespace(name) for name in self._of(types.CAMERA_INFO)}
-        return self._only("image_topic", [n for n in names if _camera_namespace(n) in calibrated] or names)
+        calibrated = {camera_namespace(name) for name in self._of(types.CAMERA_INFO)}
+        return self._only("image_topic", [n for n in names if camera_namespace(n) in calibrated] or names)
 
     def camera_info(self, camera_topic: str) -> str:
         if chosen := self._settings.camera_info_topic:
@@ -67,7 +63,7 @@ class TopicChooser:
     def _belonging(self, type_name: str, camera_topic: str) -> list[str]:
         """Those in the camera's namespace, or else with its frame, or else that are no other camera's."""
         names, frame = self._of(type_name), self._topics[camera_topic].frame
-        beside = [name for name in names if _camera_namespace(name) == _camera_namespace(camera_topic)]
+        beside = [name for name in names if camera_namespace(name) == camera_namespace(camera_topic)]
         framed = [name for name in names if frame and self._topics[name].frame == frame]
         foreign = {self._topics[name].frame for name in self._of(*IMAGES)} - {frame, ""}
         return beside or framed or [name for name in names if self._topics[name].frame not in foreign]

@@ -88,11 +88,15 @@ class Video:
 
     @contextmanager
     def _capture(self) -> Iterator[cv2.VideoCapture]:
-        # FFmpeg and OpenCV print their complaints straight to the terminal, through the progress bar.
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel")(0)  # noqa: B009 (moved in OpenCV 4.12)
+        quieten_opencv()
         capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
         try:
             yield capture
         finally:
             capture.release()
+
+
+def quieten_opencv() -> None:
+    """FFmpeg and OpenCV print their complaints straight to the terminal, passwords and all."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel")(0)  # noqa: B009 (moved in OpenCV 4.12)

@@ -13,6 +13,8 @@ class Proposer(ABC):
 
     lead_s: float = 0.0
     """How much of the input's start it would like to `preview` before its first proposal."""
+    device: str | None = None
+    """Where its model runs, if it has one."""
 
     @abstractmethod
     def propose(self, frame: Frame) -> Boxes:

@@ -13,6 +13,8 @@ from atia_fusion.settings import FusionSettings
 
 DEFAULT_MODELS = {"ultralytics": "yolo26n.pt", "hub": "facebook/detr-resnet-50"}
 
+ProposerMaker = Callable[[], Proposer]
+
 
 def choose_proposer(
     settings: FusionSettings,
@@ -21,7 +23,7 @@ def choose_proposer(
     has_pictures: bool,
     has_detections: bool,
     fixed_camera: bool,
-) -> Callable[[], Proposer]:
+) -> ProposerMaker:
     """A maker of proposers, to call once for each camera. They share one loaded model."""
     kind: str = settings.proposer
     if kind == "auto":
@@ -30,7 +32,7 @@ def choose_proposer(
         else:
             kind = "stored" if has_detections else "motion" if fixed_camera else "ultralytics"
     if settings.model and kind not in DEFAULT_MODELS:
-        raise InputError(f"the {kind} proposer runs no model: drop either --proposer or --model")
+        raise InputError(f"the {kind} proposer runs no model: set either `proposer` or `model`")
 
     if kind == "radio":
         from atia_fusion.proposers.radio import RadioProposer
@@ -40,19 +42,19 @@ def choose_proposer(
         if not has_detections:
             raise InputError(
                 "the stored proposer needs detections, and the recording has none: "
-                "add detections.csv or a vision_msgs/Detection2DArray topic, or drop --proposer"
+                "add detections.csv or a vision_msgs/Detection2DArray topic, or leave `proposer` at auto"
             )
         return StoredProposer
     if not has_pictures:
         raise InputError(
             f"the {kind} proposer needs images, and the recording has none: add a video or an image topic, "
-            f"or use --proposer {'stored' if has_detections else 'radio'} without --model"
+            f"or set `proposer` to {'stored' if has_detections else 'radio'}, with no `model`"
         )
     if kind == "motion":
         if not fixed_camera:
             raise InputError(
                 "the motion proposer needs a fixed camera, and this one moves: "
-                f"run a detector instead, with --model {DEFAULT_MODELS['ultralytics']}"
+                f"run a detector instead, by setting `model` to {DEFAULT_MODELS['ultralytics']}"
             )
         from atia_fusion.proposers.motion import MotionProposer
 

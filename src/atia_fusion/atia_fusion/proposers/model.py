@@ -17,6 +17,7 @@ MOST_CROPS = 4  # Each costs as much as a whole frame.
 class ModelProposer(Proposer):
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
+        self.device = detector.device
 
     def propose(self, frame: Frame) -> Boxes:
         if frame.picture is None:

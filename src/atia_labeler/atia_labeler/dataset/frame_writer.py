@@ -34,6 +34,9 @@ class FrameWriter:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._disk:
             self.save()
 

@@ -4,7 +4,7 @@ import csv
 from math import isfinite
 from pathlib import Path
 
-from atia_labeler.atomic import replacing
+from atia_core.atomic import replacing
 from atia_labeler.dataset.reader import Dataset
 
 LABELS_CSV = "labels.csv"

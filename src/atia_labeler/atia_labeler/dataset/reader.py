@@ -90,6 +90,9 @@ class Dataset:
     def video_path(self, run: Run) -> Path:
         return self.folder / schema.VIDEOS / f"{run.name}.mp4"
 
+    def bag_path(self, run: Run) -> Path:
+        return self.folder / schema.BAGS / run.name
+
     def frames(self, run: Run, first_index: int = 0, last_index: int = 2**62) -> Iterator[StoredFrame]:
         found = self.database.execute(
             "SELECT frames.id, frame, stamp_ns, t_s, lens, world_from_camera, height_m, image "

@@ -11,6 +11,7 @@ from atia_core.errors import InputError
 DATABASE = "atia.sqlite"
 IMAGES = "images"
 VIDEOS = "videos"
+BAGS = "bags"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Atia")
 

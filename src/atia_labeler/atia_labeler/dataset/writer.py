@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from atia_core.errors import InputError
-from atia_core.pseudonyms import Pseudonyms
+from atia_core.pseudonyms import Pseudonyms, default_key_file
 from atia_labeler.dataset import schema
 from atia_labeler.dataset.reader import Dataset, Run
 
@@ -29,11 +29,11 @@ class DatasetWriter(Dataset):
         wanted = (recording, self._pseudonyms.conceal(camera))
         return next((run for run in self.runs(drafts=draft) if (run.recording, run.camera) == wanted), None)
 
-    def start_run(self, recording: str, camera: str, source: Path, settings: Mapping[str, Any]) -> Run:
+    def start_run(self, recording: str, camera: str, source: str, settings: Mapping[str, Any]) -> Run:
         """Begin afresh. An earlier run of this recording stays in force until the new one is finished."""
         earlier = self.find_run(recording, camera)
         camera = self._pseudonyms.conceal(camera)
-        source_text = self._pseudonyms.conceal(os.fsencode(source.absolute()).decode(errors="replace"))
+        source_text = self._pseudonyms.conceal(os.fsencode(source).decode(errors="replace"))
         name = earlier.name if earlier else _run_name(Path(source_text).stem, recording, camera)
         with self.database:
             self.database.execute(
@@ -77,6 +77,17 @@ class DatasetWriter(Dataset):
                 "INSERT OR IGNORE INTO classes SELECT count(*), ? FROM classes", [(name,) for name in names]
             )
 
+    def delete_frames(self, run: Run, before_index: float) -> int:
+        """With their labels and images. Returns how many went."""
+        with self.database:
+            gone = self.database.execute(
+                "DELETE FROM frames WHERE run_id = ? AND frame < ? RETURNING image", (run.id, before_index)
+            ).fetchall()
+        for image in filter(None, (image for (image,) in gone)):
+            (self.folder / image).unlink(missing_ok=True)
+        self.sweep()
+        return len(gone)
+
     def sweep(self) -> None:
         """Remove runs that stored nothing, and the images of runs that are gone."""
         with self.database:
@@ -97,6 +108,15 @@ class DatasetWriter(Dataset):
         return self._pseudonyms.conceal(value) if isinstance(value, str) else value
 
 
+def check_key_is_outside(key_file: Path | None, dataset: Path) -> None:
+    key_file = key_file or default_key_file()
+    if key_file.resolve().is_relative_to(dataset.resolve()):
+        raise InputError(
+            f"the key {key_file} lies inside {dataset}, so whoever gets the dataset could undo its "
+            "pseudonyms. Keep the key elsewhere, or choose another folder."
+        )
+
+
 @contextmanager
 def write_dataset(folder: Path, pseudonyms: Pseudonyms) -> Iterator[DatasetWriter]:
     """Open or create a dataset as its only writer. A new one that stays empty is removed again."""
@@ -113,7 +133,7 @@ def write_dataset(folder: Path, pseudonyms: Pseudonyms) -> Iterator[DatasetWrite
         elif database.execute("SELECT key_fingerprint FROM dataset").fetchone()[0] != pseudonyms.fingerprint:
             raise InputError(
                 f"{folder} was made with another key, so the same device would get two pseudonyms. "
-                "Give that key with --key-file, or choose another --out folder."
+                "Give that key as `key_file`, or choose another folder."
             )
         database.execute("PRAGMA foreign_keys = ON")
         database.execute("PRAGMA synchronous = NORMAL")  # A power cut may undo the last commit, and no more.
@@ -154,7 +174,8 @@ def _claim(folder: Path) -> Iterator[None]:
 def _remove_if_empty(folder: Path, database: sqlite3.Connection) -> None:
     if schema.is_blank(database) or not database.execute("SELECT 1 FROM frames").fetchone():
         database.close()
-        shutil.rmtree(folder / schema.IMAGES, ignore_errors=True)
+        for content in (schema.IMAGES, schema.BAGS):
+            shutil.rmtree(folder / content, ignore_errors=True)
         for path in folder.glob(f"{schema.DATABASE}*"):
             path.unlink()
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import cv2
 
+from atia_core.atomic import replacing
 from atia_core.errors import InputError
-from atia_labeler.atomic import replacing
 from atia_labeler.dataset.reader import Dataset, Run
 from atia_labeler.drawing.painter import Painter
 from atia_labeler.drawing.plan_view import reach_to_show

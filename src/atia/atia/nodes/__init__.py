@@ -1,0 +1,1 @@
+"""The camera, rig and replay nodes."""

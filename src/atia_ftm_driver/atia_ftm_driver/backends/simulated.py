@@ -1,0 +1,69 @@
+"""A radio that measures made-up walkers from the rig's anchors."""
+
+import time
+from collections.abc import Iterator
+from itertools import cycle, product
+from threading import Event
+
+import numpy as np
+
+from atia_core.errors import InputError
+from atia_core.records import Point
+from atia_core.rig import Rig
+from atia_ftm_driver.backends.base import Measurement, wait_until
+from atia_ftm_driver.settings import SimulationSettings
+from atia_ftm_driver.simulation import FIELD, PAPER, SimulatedRadio
+
+CARRIED_M = 1.0
+WALKING_MPS = (0.5, 1.1)  # Along each axis, at most.
+
+
+class Simulated:
+    caveat: str | None = "its ranges are simulated"
+
+    def __init__(self, settings: SimulationSettings, rig: Rig, start_ns: int) -> None:
+        self._settings, self._start_ns = settings, start_ns
+        self._anchors = _anchors_in_one_frame(rig)
+        self._radio = SimulatedRadio(FIELD if settings.errors == "field" else PAPER, settings.seed)
+        random = np.random.default_rng(settings.seed)
+        self._middle = np.mean(list(self._anchors.values()), axis=0)[:2]
+        self._reach_m = settings.radius_m / np.sqrt(2) * random.uniform(0.3, 1, (settings.devices, 2))
+        self._rates = random.uniform(*WALKING_MPS, (settings.devices, 2)) / self._reach_m
+        self._phases = random.uniform(0, 2 * np.pi, (settings.devices, 2))
+
+    def position(self, device: int, stamp_ns: int) -> Point:
+        """On a Lissajous curve, which is smooth and does not soon repeat."""
+        angles = self._rates[device] * (stamp_ns - self._start_ns) / 1e9 + self._phases[device]
+        x, y = (self._middle + self._reach_m[device] * np.sin(angles)).tolist()
+        return x, y, CARRIED_M
+
+    def measure(self, stop: Event) -> Iterator[Measurement]:
+        """One link after another, as a real radio takes turns."""
+        links = list(product(range(self._settings.devices), self._anchors.items()))
+        stamp_ns, step_ns = time.time_ns(), round(1e9 / self._settings.rate_hz / len(links))
+        for device, (anchor, anchor_xyz) in cycle(links):
+            # After a stall or a step of the clock, it carries on from the present.
+            stamp_ns = (
+                stamp_ns + step_ns if abs(time.time_ns() - stamp_ns) < 1e9 + step_ns else time.time_ns()
+            )
+            if not wait_until(stamp_ns, stop):
+                return
+            name = f"sim{device + 1:02}"
+            if reading := self._radio.measure(
+                stamp_ns, anchor, anchor_xyz, name, self.position(device, stamp_ns)
+            ):
+                yield Measurement(stamp_ns, anchor, name, reading.range_m, reading.rssi_dbm)
+
+
+def _anchors_in_one_frame(rig: Rig) -> dict[str, Point]:
+    places: dict[str, tuple[str, Point]] = {}
+    for name, mount in rig.anchors.items():
+        if mount.parent and mount.xyz:
+            cameras = rig.cameras.values() if mount.parent == "camera" else [rig.cameras.get(mount.parent)]
+            camera = next(iter(cameras), None)
+            pose = camera and camera.pose()
+            on_camera = camera and camera.parent and pose and (camera.parent, pose.apply(mount.xyz))
+            places[name] = on_camera or (mount.parent, mount.xyz)
+    if len({parent for parent, _ in places.values()}) != 1:
+        raise InputError("a simulated radio needs a rig file that places anchors, all of them in one frame")
+    return {name: xyz for name, (_, xyz) in places.items()}

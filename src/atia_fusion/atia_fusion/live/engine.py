@@ -1,0 +1,224 @@
+"""The lookouts in a worker thread, and hindsight in a process: early labels never wait for final ones."""
+
+import math
+import time
+import traceback
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from queue import SimpleQueue
+from threading import Event, Thread
+
+from atia_core.errors import InputError
+from atia_core.health import Setbacks
+from atia_core.records import Range, RunNotice, RunState
+from atia_fusion.early import EarlyLabeler
+from atia_fusion.hindsight import Hindsight
+from atia_fusion.live.background import Background, Beliefs, Flush, Parcel, See
+from atia_fusion.live.channel import Channel
+from atia_fusion.live.outlet import Courier, EarlyFrame, Outlet
+from atia_fusion.live.setup import LiveSetup
+from atia_fusion.live.shots import Inbox, Shot
+from atia_fusion.lookout import LONGEST_PAUSE_S, Glimpse, Lookouts
+from atia_fusion.proposers.base import Proposer
+
+IDLE_S = 0.1
+MOST_RANGES = 100_000  # That wait while a model loads.
+MOST_BACKLOG = 1500  # Requests: some 25 s of one fast camera.
+# For each frame that comes in, so many previewed frames are tracked, and so many final ones leave.
+CATCH_UP = 3
+SPACING_S = 0.005  # Between the frames of a flush. A faster burst would overrun the subscribers' queues.
+BEHIND = "hindsight cannot keep up; lengthen `lag`, or lower the frame rate"
+
+
+class LiveEngine:
+    """Its public methods are for one other thread. The outlet is called from the worker."""
+
+    def __init__(self, setup: LiveSetup, outlet: Outlet, log_fault: Callable[[str], object]) -> None:
+        self._setup, self._outlet, self._log_fault = setup, outlet, log_fault
+        settings = setup.settings
+        self._lookouts = Lookouts(settings.fusion, self._make_proposer, setup.registry, setup.pseudonyms)
+        self.vocabulary = self._lookouts.vocabulary
+        self.channels = {name: Channel(name, EarlyLabeler(self.vocabulary)) for name in setup.cameras}
+        self.left_out = Setbacks()
+        """Ranges that never reached the engine."""
+        self.ready = Event()
+        self.unusable: str | None = None
+        """The proposers that are known to be needed are made first. This says why one could not be."""
+        self.devices: set[str] = set()
+        """Where the models run."""
+        self._inbox = Inbox(
+            settings.live.max_delay_s, {name: it.skipped for name, it in self.channels.items()}
+        )
+        self._ranges: deque[Range] = deque(maxlen=MOST_RANGES)
+        self._courier = Courier(self.channels, settings.fusion.lag, outlet)
+        self._background = self._start_background()
+        self._orders: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._closing = False
+        self._last_fault = ""
+        self._worker = Thread(target=self._work, name="lookouts", daemon=True)
+        self._worker.start()
+
+    def add_shot(self, shot: Shot) -> None:
+        self._inbox.put(shot)
+
+    def add_range(self, reading: Range) -> None:
+        self._ranges.append(reading)
+
+    def finish(self) -> None:
+        """The input is over: complete every run."""
+        self._orders.put(partial(self._end_runs, RunState.COMPLETE))
+
+    def close(self) -> None:
+        """Returns when every frame that came in has left as a final frame."""
+        for run in filter(None, [channel.run for channel in self.channels.values()]):
+            self._outlet.notice(run._replace(state=RunState.FLUSHING))
+        self._orders.put(self._close)
+        self._worker.join()
+
+    def problems(self) -> Counter[str]:
+        """With ranges and boxes, which the cameras share."""
+        return self._lookouts.problems + self.left_out.counts("ranges left out")
+
+    def _work(self) -> None:
+        for name, topics in self._setup.cameras.items():
+            if topics.fixed is not None or self._setup.settings.fusion.model:
+                self.channels[name].fixed = bool(topics.fixed)
+                with self._surviving(self.channels[name]):
+                    self._make_proposer(name)
+                self.unusable = self.unusable or self.channels[name].skipped.latest(math.inf)
+        self.ready.set()
+        while not self._closing or self._background.alive or self._courier:
+            shot = self._inbox.take(IDLE_S)
+            if shot and not self._closing:
+                with self._surviving(self.channels[shot.camera]):
+                    self._look(self.channels[shot.camera], shot)
+            with self._surviving(*self.channels.values()):
+                self._keep_house(idle=not shot)
+
+    def _look(self, channel: Channel, shot: Shot) -> None:
+        started_s = time.monotonic()
+        if not channel.run or channel.run.recording != shot.recording:
+            self._end_run(channel, RunState.COMPLETE)
+            channel.run, channel.fixed = self._setup.new_run(shot.recording, shot.camera), shot.fixed
+            self._outlet.notice(channel.run)
+        channel.unflushed_since_s = shot.arrival.steady_s
+        self._pass_on(
+            channel, self._lookouts.see(shot.decode(self._setup.settings.recording), CATCH_UP), shot
+        )
+        learning = self._lookouts.by_camera[shot.camera].behind
+        channel.activity = "learning the background" if learning else None
+        self._inbox.took(time.monotonic() - started_s)
+
+    def _pass_on(self, channel: Channel, glimpses: Iterable[Glimpse], latest: Shot | None = None) -> None:
+        for glimpse in glimpses:
+            channel.tracked += 1
+            believe = self._outlet.wants_early(channel.camera)
+            if latest and glimpse.frame.arrival is latest.arrival:
+                if believe:
+                    self._outlet.early(EarlyFrame(glimpse.frame, channel.early.label(glimpse)))
+                channel.count(latest.arrival.steady_s)
+            self._pass_on_ranges()
+            self._send(channel, glimpse, believe)
+
+    def _send(self, channel: Channel, glimpse: Glimpse, believe: bool) -> None:
+        # After an overload there is a long rest, since every gap costs the tracks their history.
+        if self._background.backlog > MOST_BACKLOG / (10 if channel.broken else 1):
+            channel.unfinished.note(BEHIND)
+            channel.broken = True
+            return
+        wanted = self._outlet.wants_final(channel.camera)
+        frame = glimpse.frame.compressed() if wanted else replace(glimpse.frame, picture=None)
+        follows, channel.broken = glimpse.follows and not channel.broken, False
+        self._background.send(See(replace(glimpse, frame=frame, follows=follows, wanted=wanted), believe))
+
+    def _pass_on_ranges(self) -> None:
+        readings = [self._ranges.popleft() for _ in range(len(self._ranges))]
+        if heard := list(filter(None, map(self._lookouts.hear, readings))):
+            self._background.send(heard)
+            self._outlet.heard([it.reading for it in heard])
+
+    def _keep_house(self, *, idle: bool) -> None:
+        if not self._background.alive and not self._closing:
+            self._log_fault("The hindsight process has died, with the frames that it held. Starting another.")
+            self._background.close()
+            self._background = self._start_background()
+        if idle:
+            self._pass_on_ranges()
+        for channel in self.channels.values():
+            if time.monotonic() - channel.unflushed_since_s > LONGEST_PAUSE_S and not self._inbox:
+                self._flush(channel)
+        while not self._orders.empty() and not self._inbox:
+            self._orders.get()()
+        for _ in range(CATCH_UP):
+            self._courier.deliver()
+        while idle and not self._inbox and self._courier.deliver():
+            time.sleep(SPACING_S)
+
+    def _flush(self, channel: Channel, ending: RunNotice | None = None) -> None:
+        channel.unflushed_since_s, channel.activity = math.inf, None
+        if lookout := self._lookouts.by_camera.get(channel.camera):
+            with self._surviving(channel):
+                self._pass_on(channel, lookout.catch_up())
+        self._pass_on_ranges()
+        self._background.send(Flush(channel.camera, ending))
+
+    def _end_run(self, channel: Channel, state: RunState) -> None:
+        run, channel.run = channel.run, None
+        if run:
+            problems = self.problems() + channel.problems()
+            self._outlet.notice(run._replace(state=RunState.FLUSHING))
+            self._flush(channel, run._replace(state=state, problems=problems - channel.problems_before))
+            channel.problems_before = problems
+
+    def _end_runs(self, state: RunState) -> None:
+        for channel in self.channels.values():
+            self._end_run(channel, state)
+        self._courier.hurry()
+
+    def _close(self) -> None:
+        self._closing = True
+        try:
+            self._end_runs(RunState.INTERRUPTED if self._setup.settings.bag else RunState.COMPLETE)
+        finally:
+            self._background.close()
+
+    def _start_background(self) -> Background:
+        setup = self._setup
+        offsets_m = {setup.pseudonyms.conceal(anchor): m for anchor, m in setup.rig.offsets_m.items()}
+        return Background(
+            partial(Hindsight, setup.settings.fusion, self.vocabulary, offsets_m), self._receive
+        )
+
+    def _receive(self, reply: Beliefs | Parcel) -> None:
+        if isinstance(reply, Beliefs):
+            self.channels[reply.camera].early.beliefs = reply.by_track
+        else:
+            self._courier.accept(reply)
+
+    def _make_proposer(self, camera: str) -> Proposer:
+        channel = self.channels[camera]
+        channel.activity = "loading the detector"
+        proposer = self._setup.make_proposer(camera, fixed=channel.fixed)
+        channel.activity = None
+        self.devices = self.devices | ({proposer.device} if proposer.device else set())
+        return proposer
+
+    @contextmanager
+    def _surviving(self, *channels: Channel) -> Iterator[None]:
+        """No frame, however bad, may end the worker."""
+        try:
+            yield
+            return
+        except InputError as error:
+            cause = str(error)
+        except Exception as error:
+            cause = f"of a fault in Atia or in the detector; {error!r}"
+            if cause != self._last_fault:
+                self._log_fault(traceback.format_exc())
+            self._last_fault = cause
+        for channel in channels:
+            channel.skipped.note(cause)
+            channel.activity = None

@@ -1,0 +1,72 @@
+"""One run while it is being recorded: its frames in the dataset, and its training bag."""
+
+import math
+import sqlite3
+import time
+from contextlib import suppress
+
+from atia_core.frame_names import anchor_frame, optical_frame, ros_name
+from atia_core.poses import Pose
+from atia_core.recordings.bag_writer import WORLD, camera_and_ground
+from atia_core.recordings.split_bag import SplitBag
+from atia_core.records import FinalFrame
+from atia_labeler.dataset.frame_writer import FrameWriter
+from atia_labeler.dataset.reader import Run
+from atia_labeler.dataset.seam import Seam
+from atia_labeler.dataset.writer import DatasetWriter
+from atia_labeler.settings import LabelerSettings, RecorderSettings
+
+
+class Take:
+    def __init__(
+        self, dataset: DatasetWriter, run: Run, labeler: LabelerSettings, recorder: RecorderSettings
+    ) -> None:
+        self.run = run
+        self.bag = SplitBag(dataset.bag_path(run))
+        self.added_s = time.monotonic()
+        self._settings = recorder
+        self._seam = Seam(dataset, run)
+        self._frames = FrameWriter(dataset, run, labeler)
+        self._split_ends_s = -math.inf
+        # After a kill, the bag may reach further than the dataset does.
+        self._bagged_ns = self.bag.end_ns()
+
+    def add(self, final: FinalFrame) -> bool:
+        """False if the dataset has the frame already."""
+        self.added_s = time.monotonic()
+        if not (new := self._seam.join(final)):
+            return False
+        self._frames.add(new)
+        if self._settings.training_bags and new.frame.stamp_ns > self._bagged_ns:
+            self._record(new)
+        return True
+
+    def save(self) -> None:
+        self._frames.save()
+
+    def close(self) -> None:
+        self._frames.close()
+        self.bag.end()
+
+    def abandon(self) -> None:
+        """After a failed write: keep what can still be kept."""
+        self.bag.abandon()
+        with suppress(OSError, sqlite3.Error):
+            self._frames.close()
+
+    def _record(self, final: FinalFrame) -> None:
+        """A split is named after its first frame, and holds every pose that it needs."""
+        frame, writer = final.frame, self.bag.writer
+        if not writer or frame.t_s >= self._split_ends_s:
+            writer, self._split_ends_s = self.bag.begin(frame.index), frame.t_s + self._settings.split_s
+        placed = None
+        for reading in final.ranges:
+            anchor = anchor_frame(reading.anchor)
+            if placed != (placed := (reading.stamp_ns, anchor)):
+                writer.transforms(reading.stamp_ns, [(WORLD, anchor, Pose(reading.anchor_xyz))])
+            writer.range(reading, anchor)
+        camera, optical = ros_name(self.run.camera), optical_frame(self.run.camera)
+        pose = Pose.from_matrix(frame.world_from_camera)
+        writer.transforms(frame.stamp_ns, camera_and_ground(optical, pose, frame.height_m))
+        writer.frame(camera, optical, frame.stamp_ns, frame.lens, frame.picture, frame.detections)
+        writer.labels(camera, optical, frame.stamp_ns, final.labels)
