@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -28,6 +29,7 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On the engine's small matrices, more only spin.
     atexit.register(gc.freeze)  # Collecting SciPy's modules at exit would take a third of a second.
     # Unwinding, as for Ctrl-C, removes drafts and temporary files.
     on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rclpy.callback_groups import CallbackGroup, MutuallyExclusiveCallbackGroup
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
 from atia_core.errors import InputError
-from atia_core.nodes.messages import message_type
+from atia_core.nodes.messages import encode, message_type
 from atia_core.nodes.shell import Shell
-from atia_core.ros_messages import Message
+from atia_core.recordings.message_types import COMPRESSED_IMAGE, DETECTIONS, IMAGE, deserialize, typestore
+from atia_core.recordings.storage.base import Topic
+from atia_core.ros_messages import Message, stamp_ns_of
 
 SILENT_S = 2.0
-IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+IMAGES = (IMAGE, COMPRESSED_IMAGE)
 
 
 class _Terms(NamedTuple):
@@ -28,6 +31,8 @@ class _Terms(NamedTuple):
 
 class Input:
     """`types` are those that the callback takes. For images, a topic's `/compressed` twin will do."""
+
+    _raw = False
 
     def __init__(
         self, node: Shell, topic: str, types: tuple[str, ...], depth: int, callback: Callable[[Message], None]
@@ -97,10 +102,67 @@ class Input:
         )
         self._terms = terms
         self._subscription: Any = self._node.create_subscription(
-            message_type(terms.type), terms.topic, self._receive, qos
+            message_type(terms.type),
+            terms.topic,
+            self._receive,
+            qos,
+            callback_group=self._group(),
+            raw=self._raw,
         )
+
+    def _group(self) -> CallbackGroup | None:
+        return None
 
     def _receive(self, message: Message) -> None:
         self.count += 1
         self._heard_s = time.monotonic()
         self._callback(message)
+
+
+class _Detections(NamedTuple):
+    header: Message
+    detections: list[Message]
+
+
+class DetectionsInput(Input):
+    """rclpy takes five times as long over an array of detections as the bag reader, and every label waits."""
+
+    _raw = True
+
+    def __init__(self, node: Shell, topic: str, depth: int, callback: Callable[[Message], None]) -> None:
+        typestore()  # It takes a while to load.
+        super().__init__(node, topic, (DETECTIONS,), depth, callback)
+
+    def _receive(self, message: bytes) -> None:
+        try:
+            array = deserialize(Topic(self.topic, DETECTIONS, "cdr"), message)
+        except InputError:
+            return
+        header = encode.header(stamp_ns_of(array), array.header.frame_id)  # message_filters wants rclpy's.
+        super()._receive(_Detections(header, array.detections))
+
+
+class _Never(MutuallyExclusiveCallbackGroup):
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
+class PolledInput(Input):
+    """For many small messages, none of them urgent. Waking the executor costs ten times as much as each."""
+
+    age_ns = 0
+    """How long the message in hand has waited to be polled."""
+
+    def poll(self) -> None:
+        subscription = self._subscription
+        for _ in range(self._depth):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                return
+            message, info = taken
+            self.age_ns = time.time_ns() - (info["received_timestamp"] or time.time_ns())
+            self._receive(message)
+
+    def _group(self) -> CallbackGroup:
+        return _Never()

@@ -32,6 +32,7 @@ class Shell(Node):
         self._logged: dict[str, tuple[str, float]] = {}
         self._started_s = time.monotonic()
         self.every(1.0, self._report)  # REP 107
+        self.every(0.25, lambda: None)  # Wakes the executor, so that it notices a signal.
 
     def statuses(self) -> Iterable[Status]:
         raise NotImplementedError
@@ -54,7 +55,7 @@ class Shell(Node):
 
     def spin_while(self, condition: Callable[[], object]) -> None:
         while condition():
-            self.executor.spin_once(timeout_sec=0.1)
+            self.executor.spin_once()
 
     def _report(self) -> None:
         statuses = list(self.statuses())

@@ -23,7 +23,7 @@ from atia_fusion.lookout import Glimpse, Heard
 
 NICENESS = 10
 BELIEVE_EVERY_S = 1.0
-BELIEVING_SHARE = 0.2  # Of one core, at most.
+BELIEVING_SHARE = 0.15  # Of one core, at most.
 
 
 class See(NamedTuple):
@@ -61,7 +61,6 @@ class Background:
         context = multiprocessing.get_context("spawn")  # Forking would copy the locks of DDS's threads.
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, make), name="hindsight", daemon=True)
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its matrices are small: more threads only spin.
         self._process.start()
         theirs.close()
         self._requests: SimpleQueue[Request | None] = SimpleQueue()

@@ -25,6 +25,7 @@ from atia_fusion.lookout import LONGEST_PAUSE_S, Glimpse, Lookouts
 from atia_fusion.proposers.base import Proposer
 
 IDLE_S = 0.1
+STAND_ASIDE_S = 0.008
 MOST_RANGES = 100_000  # That wait while a model loads.
 MOST_BACKLOG = 1500  # Requests: some 25 s of one fast camera.
 # For each frame that comes in, so many previewed frames are tracked, and so many final ones leave.
@@ -56,13 +57,17 @@ class LiveEngine:
         self._courier = Courier(self.channels, settings.fusion.lag, outlet)
         self._background = self._start_background()
         self._orders: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._answered = Event()
         self._closing = False
         self._last_fault = ""
         self._worker = Thread(target=self._work, name="lookouts", daemon=True)
         self._worker.start()
 
     def add_shot(self, shot: Shot) -> None:
-        self._inbox.put(shot)
+        """Then stands aside for a moment: two threads that take turns at Python's lock both run slowly."""
+        self._answered.clear()
+        if self._inbox.put(shot) < STAND_ASIDE_S * 2:
+            self._answered.wait(STAND_ASIDE_S)
 
     def add_range(self, reading: Range) -> None:
         self._ranges.append(reading)
@@ -120,6 +125,7 @@ class LiveEngine:
                 if believe:
                     self._outlet.early(EarlyFrame(glimpse.frame, channel.early.label(glimpse)))
                 channel.count(latest.arrival.steady_s)
+                self._answered.set()
             self._pass_on_ranges()
             self._send(channel, glimpse, believe)
 
@@ -153,7 +159,8 @@ class LiveEngine:
         while not self._orders.empty() and not self._inbox:
             self._orders.get()()
         for _ in range(CATCH_UP):
-            self._courier.deliver()
+            if not self._courier.deliver() or self._inbox:
+                break
         while idle and not self._inbox and self._courier.deliver():
             time.sleep(SPACING_S)
 

@@ -67,7 +67,8 @@ class Inbox:
         with self._changed:
             return any(self._queues.values())
 
-    def put(self, shot: Shot) -> None:
+    def put(self, shot: Shot) -> float:
+        """Returns how long the frames that wait will take."""
         with self._changed:
             queue = self._queues[shot.camera]
             queue.append(shot)
@@ -76,6 +77,7 @@ class Inbox:
                 queue.popleft()
                 self._skipped[shot.camera].note(SLOW)
             self._changed.notify()
+            return len(queue) * turn_s
 
     def take(self, timeout_s: float) -> Shot | None:
         """The cameras take turns."""

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from message_filters import ApproximateTimeSynchronizer, SimpleFilter
 
-from atia_core.nodes.inputs import IMAGES, SILENT_S, Input
+from atia_core.nodes.inputs import IMAGES, SILENT_S, DetectionsInput, Input, PolledInput
 from atia_core.nodes.shell import Shell
+from atia_core.recordings.message_types import CAMERA_INFO
 from atia_core.ros_messages import Message, stamp_ns_of
 from atia_fusion.live.camera_feed import CameraFeed
 from atia_fusion.live.shots import MOST_WAITING
@@ -14,8 +15,6 @@ from atia_fusion.settings import CameraTopics
 
 DEPTH = 30
 SLOP_S = 0.005  # A detector copies its image's stamp, though perhaps by way of a float.
-_INFO = ("sensor_msgs/msg/CameraInfo",)
-_DETECTIONS = ("vision_msgs/msg/Detection2DArray",)
 
 
 class CameraInputs:
@@ -30,18 +29,16 @@ class CameraInputs:
     ) -> None:
         self.feed = feed
         self._node, self._on_rewind = node, on_rewind
-        self._info = Input(node, topics.camera_info_topic or "", _INFO, DEPTH, feed.calibrate)
+        self.info = PolledInput(node, topics.camera_info_topic or "", (CAMERA_INFO,), DEPTH, feed.calibrate)
         self._synchroniser: ApproximateTimeSynchronizer | None = None
         self._images, self._detections = SimpleFilter(), SimpleFilter()
         self._paired_s, self._image_ns, self._detections_ns = 0.0, 0, 0
         if topics.image_topic:
             self._sources = [Input(node, topics.image_topic, IMAGES, DEPTH, self._on_frame)]
         else:
-            self._sources = [Input(node, topics.detections_topic or "", _DETECTIONS, DEPTH, self._on_frame)]
+            self._sources = [DetectionsInput(node, topics.detections_topic or "", DEPTH, self._on_frame)]
         if topics.image_topic and topics.detections_topic:
-            self._sources.append(
-                Input(node, topics.detections_topic, _DETECTIONS, DEPTH, self._on_detections)
-            )
+            self._sources.append(DetectionsInput(node, topics.detections_topic, DEPTH, self._on_detections))
             self._synchroniser = ApproximateTimeSynchronizer(
                 [self._images, self._detections], MOST_WAITING, SLOP_S
             )
@@ -49,7 +46,7 @@ class CameraInputs:
 
     @property
     def inputs(self) -> list[Input]:
-        return [*self._sources, self._info]
+        return [*self._sources, self.info]
 
     def obstacle(self) -> str | None:
         """The first thing that keeps this camera's frames from the engine."""
@@ -61,12 +58,13 @@ class CameraInputs:
                 f"{(self._image_ns - self._detections_ns) / 1e9:.3f} s older. The detector must copy each "
                 f"image's header, and answer within {MOST_WAITING} frames"
             )
-        if not self._info.count:
-            return f"no camera info: {self._info.silence()}"
+        if not self.info.count:
+            return f"no camera info: {self.info.silence()}"
         return self.feed.obstacle
 
     def _on_frame(self, message: Message) -> None:
         self._image_ns = stamp_ns_of(message)
+        self.info.poll()
         if self.feed.jumps_back(message):
             self._on_rewind()
             self._forget(lambda stamp_ns: stamp_ns > self._image_ns + SILENT_S * 1e9)

@@ -8,9 +8,10 @@ from std_srvs.srv import Trigger
 
 from atia_core.errors import InputError
 from atia_core.health import Level, Status
-from atia_core.nodes.inputs import Input
+from atia_core.nodes.inputs import PolledInput
 from atia_core.nodes.parameters import read_settings
 from atia_core.nodes.shell import Shell, run
+from atia_core.recordings.message_types import RANGE
 from atia_core.ros_messages import Message
 from atia_fusion.live.camera_feed import CameraFeed
 from atia_fusion.live.channel import LATELY_S
@@ -19,6 +20,7 @@ from atia_fusion.live.gpu import gpu_status
 from atia_fusion.live.locator import Locator
 from atia_fusion.live.range_feed import RangeFeed
 from atia_fusion.live.setup import LiveSetup
+from atia_fusion.live.shots import Shot
 from atia_fusion.nodes.camera_inputs import CameraInputs
 from atia_fusion.nodes.outputs import Outputs
 from atia_fusion.nodes.tf import Tf
@@ -26,6 +28,7 @@ from atia_fusion.settings import FusionNodeSettings
 
 RANGE_DEPTH = 400
 RANGES_SILENT_S = 3.0  # Radios may be as slow as 1 Hz, and lose a reading.
+POLL_S = 0.2
 DRAIN_S = 0.2
 
 
@@ -45,18 +48,14 @@ class FusionNode(Shell):
         self._cameras: dict[str, CameraInputs] = {}
         for name, topics in setup.cameras.items():
             skipped = engine.channels[name].skipped
-            feed = CameraFeed(
-                name, topics, recording, locator, skipped, engine.add_shot, settings.bag_identity
-            )
+            feed = CameraFeed(name, topics, recording, locator, skipped, self._on_shot, settings.bag_identity)
             self._cameras[name] = CameraInputs(self, topics, feed, tf.rewind)
         self._ranges = RangeFeed(recording, locator, conceal, engine.left_out, engine.add_range)
-        self._radios = [
-            Input(self, topic, ("atia_msgs/msg/Range",), RANGE_DEPTH, self._on_range)
-            for topic in recording.range_topics or ["ranges"]
-        ]
+        self._radios = [self._listen(topic) for topic in recording.range_topics or ["ranges"]]
+        self._polled_s = 0.0
         self._finishing = None
         self._replaying, self._replayed = bool(settings.bag), False
-        self.every(0.1, self._keep_house)
+        self.every(POLL_S, self._keep_house)
         self.every(0.5, self._adapt)
 
     def statuses(self) -> Iterator[Status]:
@@ -83,16 +82,33 @@ class FusionNode(Shell):
                 cause = channel.skipped.latest(math.inf) or self._cameras[name].obstacle()
                 raise InputError(f"no frame of camera {name} could be labelled: {cause}")
 
-    def _on_range(self, message: Message) -> None:
-        self._ranges.add(message, self.get_clock().now().nanoseconds)
+    def _listen(self, topic: str) -> PolledInput:
+        def on_range(message: Message) -> None:
+            self._ranges.add(message, self.get_clock().now().nanoseconds - radio.age_ns)
+
+        radio = PolledInput(self, topic, (RANGE,), RANGE_DEPTH, on_range)
+        return radio
+
+    def _on_shot(self, shot: Shot) -> None:
+        self._engine.add_shot(shot)
+        self._poll_radios()  # Just after a frame's labels have left is when there is time.
+
+    def _poll_radios(self) -> None:
+        self._polled_s = time.monotonic()
+        for radio in self._radios:
+            radio.poll()
+        self._ranges.place()
 
     def _retry_frames(self) -> None:
         for camera in self._cameras.values():
             camera.feed.retry()
 
     def _keep_house(self) -> None:
+        if time.monotonic() - self._polled_s > POLL_S:
+            self._poll_radios()
+        for camera in self._cameras.values():
+            camera.info.poll()
         self._retry_frames()
-        self._ranges.place()
         if not self._finishing and self._engine.ready.is_set():  # A replay waits for this service to appear.
             if self._engine.unusable:
                 raise InputError(self._engine.unusable)
@@ -103,7 +119,7 @@ class FusionNode(Shell):
             each.adapt()
 
     def _finish(self, request: Message, response: Message) -> Message:
-        self._keep_house()
+        self._poll_radios()
         self._engine.finish()
         self._replayed = self._replaying
         for camera in self._cameras.values():
