@@ -9,15 +9,21 @@ DEMO := .venv-demo
 DEV := .venv-$(subst $(comma),-,$(EXTRAS))
 
 # A sourced ROS installation would put its own NumPy and pytest plugins ahead of the environment's.
+ROS_PYTHONPATH := $(PYTHONPATH)
 unexport PYTHONPATH
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-python test-nodes lint docs
 
 demo: $(DEMO)/.installed
 	$(DEMO)/bin/atia demo
 
-test: $(DEV)/.installed
+test: test-python test-nodes
+
+test-python: $(DEV)/.installed
 	$(DEV)/bin/pytest
+
+test-nodes:
+	PYTHON='$(PYTHON)' PYTHONPATH='$(ROS_PYTHONPATH)' test/run
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check .

@@ -7,8 +7,11 @@
   <maintainer email="maintainers@atia.example">The Atia maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <!-- The Python libraries that Ubuntu lacks, or has too old, are in requirements-ros.txt. -->
   <exec_depend>atia_core</exec_depend>
   <exec_depend>atia_msgs</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>rclpy</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
 

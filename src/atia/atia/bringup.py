@@ -52,7 +52,7 @@ class Arguments(Settings):
 
     @property
     def stores(self) -> bool:
-        return self.dataset != Path("none")
+        return str(self.dataset).lower() != "none"
 
 
 class Node(NamedTuple):
@@ -68,7 +68,7 @@ def plan(arguments: Arguments, scratch: Path) -> dict[str, Any]:
     cameras, rig = _cameras(config, arguments), load_rig(arguments.rig)
     replay = None
     if arguments.bag:
-        bag = SAMPLE if arguments.bag == Path("sample") else arguments.bag
+        bag = SAMPLE if arguments.bag == Path("sample") and not arguments.bag.exists() else arguments.bag
         replay = survey_replay(bag.absolute(), config, cameras, rig)
         config, cameras = replay.config, replay.config.cameras
     rig = rig.for_cameras(cameras)
@@ -116,6 +116,8 @@ def _fusion(arguments: Arguments, config: Config, cameras: dict[str, Camera], re
         )
         for name, camera in cameras.items()
     }
+    for name, camera in fused.items():
+        camera.completed(name)
     settings = FusionNodeSettings(
         fusion=config.fusion,
         recording=config.recording,

@@ -1,8 +1,9 @@
 """The configuration file: one section for each package's settings."""
 
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from atia.settings import CaptureSettings
 from atia_core.frame_names import RosName
@@ -15,7 +16,11 @@ from atia_labeler.settings import LabelerSettings, RecorderSettings
 
 
 class Camera(CameraTopics, CaptureSettings):
-    pass
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.image_topic and self.source != CaptureSettings().source:
+            raise ValueError("give either `source` or `image_topic`")
+        return self
 
 
 class Config(Settings):

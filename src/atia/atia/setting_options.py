@@ -23,7 +23,7 @@ def declared_settings() -> Iterator[Setting]:
         if isinstance(field.default, BaseModel):
             members = type(field.default).model_fields
             yield from (Setting(name, member, declaration) for member, declaration in members.items())
-        elif not isinstance(field.default, dict):
+        elif field.default_factory is not dict:
             yield Setting(None, name, field)
 
 

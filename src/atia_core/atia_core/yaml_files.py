@@ -91,6 +91,12 @@ def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
             return f"{subject} is not a known key" + (f"; did you mean `{alike[0]}`?" if alike else "")
         case "model_type" | "dict_type":
             return f"{subject} must hold lines of `key: value`, with a space after the colon"
+        case "union_tag_not_found":
+            return f"{subject}: `kind` is missing"
+        case "union_tag_invalid":
+            return "{}: `kind` is {tag!r}, but should be one of {expected_tags}".format(
+                subject, **detail["ctx"]
+            )
         case "value_error":
             return f"{subject}: {detail['ctx']['error']}"
     return f"{subject} is {detail['input']!r}, but {detail['msg'].removeprefix('Input ')}"

@@ -154,13 +154,13 @@ class Lookouts:
         self._carrier = lru_cache(4096)(registry.carrier)
         self._conceal = pseudonyms.conceal
         self._screen = RangeScreen()
-        self._undeclared: Counter[str] = Counter()
+        self.undeclared: Counter[str] = Counter()
         self._origin_ns: int | None = None
 
     @property
     def problems(self) -> Counter[str]:
         """What was left out, by cause."""
-        undeclared = self._undeclared.copy()  # Diagnostics ask from another thread.
+        undeclared = self.undeclared.copy()  # Diagnostics ask from another thread.
         boxes = {f"boxes of class `{name}`, which no registry declares": n for name, n in undeclared.items()}
         return self._screen.counts.copy() + Counter(boxes)
 
@@ -183,7 +183,7 @@ class Lookouts:
                 self.vocabulary,
                 self._settings.lag,
                 self._origin_ns,
-                self._undeclared,
+                self.undeclared,
             )
         lookout = self.by_camera[frame.camera]
         if lookout.jumps_back(frame):

@@ -1,13 +1,14 @@
 """The settings of fusion."""
 
+from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from atia_core.errors import InputError
 from atia_core.frame_names import RosName, camera_namespace
 from atia_core.recordings.settings import RecordingSettings
-from atia_core.settings import FilePath, Settings
+from atia_core.settings import FilePath, Settings, beside_the_file
 
 
 class FusionSettings(Settings):
@@ -20,6 +21,12 @@ class FusionSettings(Settings):
     """Seconds that a frame waits for later evidence before its labels are final."""
     use_radio: bool = True
     """Turn this off to see what the camera achieves alone."""
+
+    @field_validator("model")
+    @classmethod
+    def _locate(cls, model: str | None, info: ValidationInfo) -> str | None:
+        path = beside_the_file(Path(model or ""), info)
+        return str(path) if model and path.exists() else model
 
 
 class CameraTopics(Settings):

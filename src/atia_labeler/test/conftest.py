@@ -53,7 +53,7 @@ class Street:
     def store(self, finals, recording="digest", source="street", settings=None, finish=True):
         with self.writer() as dataset:
             dataset.add_classes(BUILT_IN_CLASSES)
-            run = dataset.start_run(recording, "front", str(source), settings or {})
+            run = dataset.start_run(recording, "front", source, settings or {})
             with FrameWriter(dataset, run, LabelerSettings()) as writer:
                 for final in finals:
                     writer.add(final)

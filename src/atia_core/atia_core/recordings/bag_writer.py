@@ -62,11 +62,11 @@ class BagWriter:
         self._writer.__exit__(*error)
 
     def transforms(self, stamp_ns: int, transforms: Iterable[Transform], *, static: bool = False) -> None:
-        if (message := _encode.transforms(stamp_ns, transforms)).transforms:
+        if (message := encode.transforms(stamp_ns, transforms)).transforms:
             self._write("/tf_static" if static else "/tf", stamp_ns, message)
 
     def range(self, reading: Range, anchor_frame: str) -> None:
-        self._write("/ranges", reading.stamp_ns, _encode.range(reading, anchor_frame))
+        self._write("/ranges", reading.stamp_ns, encode.range(reading, anchor_frame))
 
     def frame(
         self,
@@ -77,15 +77,15 @@ class BagWriter:
         picture: Picture | None,
         boxes: Boxes | None,
     ) -> None:
-        header = _encode.header(stamp_ns, frame_id)
-        self._write(f"/{camera}/camera_info", stamp_ns, _encode.camera_info(header, lens))
+        header = encode.header(stamp_ns, frame_id)
+        self._write(f"/{camera}/camera_info", stamp_ns, encode.camera_info(header, lens))
         if picture is not None:
-            self._write(f"/{camera}/image_raw/compressed", stamp_ns, _encode.jpeg(header, picture))
+            self._write(f"/{camera}/image_raw/compressed", stamp_ns, encode.jpeg(header, picture))
         if boxes is not None:
-            self._write(f"/{camera}/detections", stamp_ns, _encode.detections(header, boxes))
+            self._write(f"/{camera}/detections", stamp_ns, encode.detections(header, boxes))
 
     def labels(self, camera: str, frame_id: str, stamp_ns: int, labels: Iterable[Label]) -> None:
-        message = _encode.labels(_encode.header(stamp_ns, frame_id), camera, WORLD, labels)
+        message = encode.labels(encode.header(stamp_ns, frame_id), camera, WORLD, labels)
         self._write(f"/{camera}/labels", stamp_ns, message)
 
     def serialized(self, topic: str, type_name: str, log_ns: int, data: bytes | memoryview) -> None:
@@ -116,4 +116,4 @@ def _make(type_name: str, **fields: Any) -> Message:
     return types.typestore().types[type_name.replace("/", "/msg/")](**fields)
 
 
-_encode = Encoder(_make)
+encode = Encoder(_make)

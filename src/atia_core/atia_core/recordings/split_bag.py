@@ -148,9 +148,9 @@ def _salvaged(draft: Path) -> Path | None:
         return copy
     shutil.rmtree(copy, ignore_errors=True)
     with suppress(InputError), closing(Parts(draft)) as parts, BagWriter(copy) as writer:
-        for part, entry in parts.entries():
-            writer.serialized(
-                entry.topic.name, entry.topic.type, entry.log_ns, parts.read(part, entry.address)
-            )
-            count += 1
+        entries = list(parts.entries())
+        for part, (topic, log_ns, address) in entries:
+            if log_ns < entries[-1][1].log_ns:  # The last moment's messages may not all be there.
+                writer.serialized(topic.name, topic.type, log_ns, parts.read(part, address))
+                count += 1
     return copy if count and (copy / _METADATA).exists() else None

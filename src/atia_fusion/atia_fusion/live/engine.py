@@ -78,10 +78,16 @@ class LiveEngine:
 
     def close(self) -> None:
         """Returns when every frame that came in has left as a final frame."""
+        if not self.ready.is_set():  # None has, and loading a model may take minutes.
+            return
         for run in filter(None, [channel.run for channel in self.channels.values()]):
             self._outlet.notice(run._replace(state=RunState.FLUSHING))
         self._orders.put(self._close)
         self._worker.join()
+
+    @property
+    def undeclared(self) -> list[str]:
+        return list(self._lookouts.undeclared)
 
     def problems(self) -> Counter[str]:
         """With ranges and boxes, which the cameras share."""

@@ -15,8 +15,8 @@ from atia_core.recordings.message_types import RANGE
 from atia_core.ros_messages import Message
 from atia_fusion.live.camera_feed import CameraFeed
 from atia_fusion.live.channel import LATELY_S
+from atia_fusion.live.detector_status import detector_status
 from atia_fusion.live.engine import LiveEngine
-from atia_fusion.live.gpu import gpu_status
 from atia_fusion.live.locator import Locator
 from atia_fusion.live.range_feed import RangeFeed
 from atia_fusion.live.setup import LiveSetup
@@ -52,6 +52,7 @@ class FusionNode(Shell):
             self._cameras[name] = CameraInputs(self, topics, feed, tf.rewind)
         self._ranges = RangeFeed(recording, locator, conceal, engine.left_out, engine.add_range)
         self._radios = [self._listen(topic) for topic in recording.range_topics or ["ranges"]]
+        self._named_classes = bool(recording.class_names)
         self._polled_s = 0.0
         self._finishing = None
         self._replaying, self._replayed = bool(settings.bag), False
@@ -65,7 +66,7 @@ class FusionNode(Shell):
             yield status._replace(level=Level.OK, message="the bag is done") if done else status
         if not (self._replaying and self._radios[0].has_ended):
             yield self._range_status()
-        yield gpu_status(self._engine.devices)
+        yield detector_status(self._engine.devices, [] if self._named_classes else self._engine.undeclared)
 
     def close(self) -> None:
         until_s = time.monotonic() + DRAIN_S

@@ -12,6 +12,7 @@ NEARLY = 0.97  # Of the budget. A count of the files takes a while, so it is not
 # Generous, so that the estimate runs ahead of the truth.
 FRAME_BYTES = 8192
 ROW_BYTES = 1024
+UNWRITTEN_BYTES = 2_000_000  # A bag's open chunk, and a batch of rows.
 
 
 class Budget:
@@ -35,7 +36,7 @@ class Budget:
         if self.free_bytes < settings.keep_free_gb * GB:
             return f"the disk has under {settings.keep_free_gb:g} GB free; free some, or lower `keep_free_gb`"
         if recount or self.used_bytes >= settings.budget_gb * GB:
-            self.used_bytes = size_of(self._folder)
+            self.used_bytes = size_of(self._folder) + UNWRITTEN_BYTES
             if self.used_bytes >= NEARLY * settings.budget_gb * GB:
                 return f"the budget of {settings.budget_gb:g} GB is spent; make room, or raise `budget_gb`"
         return None

@@ -1,0 +1,15 @@
+# A network camera on a pole. It is fixed, so it needs no model: whatever moves is proposed.
+#
+#   ros2 launch atia bringup.launch.py config:=pole.yaml rig:=pole_rig.yaml dataset:=/data/atia
+
+cameras:
+  gate:
+    source: rtsp://192.0.2.10/stream
+    calibration: camera.yaml
+    latency_s: 0.2
+    loop: true                            # For trying it with a video file as the source.
+
+recorder:
+  budget_gb: 200
+  training_bags: false                    # They would double what each frame takes.
+

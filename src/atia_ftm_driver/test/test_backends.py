@@ -1,0 +1,102 @@
+import time
+from itertools import islice
+from math import dist
+from threading import Event
+
+import numpy as np
+import pytest
+
+from atia_core.errors import InputError
+from atia_core.health import Level
+from atia_core.rig import Rig
+from atia_ftm_driver import radio
+from atia_ftm_driver.radio import Radio, make_backend
+from atia_ftm_driver.settings import ReplaySettings, SimulationSettings
+
+HOUR_AGO_NS = time.time_ns() - 3600 * 10**9  # Everything is due at once.
+LOG = """\
+t,anchor,device,range_m,rssi_dbm
+0.5,roof,ann,4.5,-61
+-1,roof,bob,9,
+0.25,gate,ann,7,-70
+3,roof,ann,4,-60
+"""
+RIG = Rig(
+    cameras={"front": {"parent": "base_link", "xyz": (1, 0, 2), "rpy_deg": (0, 0, 0)}},
+    anchors={
+        "roof": {"parent": "base_link", "xyz": (0, 0, 2)},
+        "side": {"parent": "camera", "xyz": (1, 0, 0)},
+    },
+)
+
+
+def replay(tmp_path, text=LOG, start_ns=HOUR_AGO_NS, **settings):
+    if text is not None:
+        (tmp_path / "log.csv").write_text(text)
+    return make_backend(ReplaySettings(kind="replay", file=tmp_path / "log.csv", **settings), Rig(), start_ns)
+
+
+def played(backend, most=None):
+    return [((it.stamp_ns - HOUR_AGO_NS) / 1e9, *it[1:]) for it in islice(backend.measure(Event()), most)]
+
+
+@pytest.mark.parametrize(
+    "text", [LOG, "Site 4\n\n" + LOG.replace(",", ";").replace(".", ",").replace("t;", "T;", 1)]
+)
+def test_a_log_is_played_in_order_with_its_own_times(tmp_path, text):
+    assert played(replay(tmp_path, text)) == [
+        (-1, "roof", "bob", 9, None, None),
+        (0.25, "gate", "ann", 7, -70, None),
+        (0.5, "roof", "ann", 4.5, -61, None),
+        (3, "roof", "ann", 4, -60, None),
+    ]
+
+
+def test_a_loop_keeps_step_with_its_video(tmp_path):
+    assert [t_s for t_s, *_ in played(replay(tmp_path, loop_s=2), 7)] == [-1, 0.25, 0.5, 2.25, 2.5, 4.25, 4.5]
+
+
+def test_no_reading_comes_before_its_time(tmp_path):
+    for measurement in islice(replay(tmp_path, start_ns=time.time_ns()).measure(Event()), 3):
+        assert measurement.stamp_ns <= time.time_ns()
+
+
+def test_a_radio_names_its_fault_and_tries_again(tmp_path, monkeypatch):
+    def until(condition):
+        deadline_s = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < deadline_s
+            time.sleep(0.01)
+
+    monkeypatch.setattr(radio, "RETRY_S", 0.05)
+    heard = []
+    running = Radio("log", replay(tmp_path, None), heard.append)
+    until(lambda: running.status().level == Level.ERROR)
+    assert "log.csv: missing" in running.status().message
+    (tmp_path / "new.csv").write_text(LOG)
+    (tmp_path / "new.csv").rename(tmp_path / "log.csv")
+    until(lambda: "come to its end" in running.status().message)
+    running.close()
+    assert len(heard) == 4
+
+
+def test_simulated_ranges_are_distances_from_the_rigs_anchors_at_the_given_rate():
+    settings = SimulationSettings(kind="simulate", devices=10, rate_hz=100, errors="paper")
+    backend = make_backend(settings, RIG, time.time_ns())
+    readings = list(islice(backend.measure(Event()), 600))
+    anchors = {"roof": (0, 0, 2), "side": (1, -1, 2)}
+    errors_m = [
+        it.range_m - dist(anchors[it.anchor], backend.position(int(it.device[3:]) - 1, it.stamp_ns))
+        for it in readings
+    ]
+    assert (np.mean(errors_m), np.std(errors_m)) == pytest.approx((0, 0.54), abs=0.1)
+    assert np.median(np.diff([it.stamp_ns for it in readings])) == 10**9 / 2000
+    assert len({(it.anchor, it.device) for it in readings}) == 20
+
+
+def test_a_simulation_needs_its_anchors_in_one_frame():
+    rig = Rig(
+        anchors={"a": {"parent": "world", "xyz": (0, 0, 0)}, "b": {"parent": "base_link", "xyz": (0, 0, 0)}}
+    )
+    with pytest.raises(InputError, match="in one frame"):
+        make_backend(SimulationSettings(kind="simulate"), rig, 0)

@@ -1,0 +1,190 @@
+"""The worker thread and the hindsight process, with messages as a bag reader makes them."""
+
+import multiprocessing
+import time
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from atia_core.health import Level, Setbacks
+from atia_core.picture import Picture
+from atia_core.poses import Pose
+from atia_core.recordings.bag_writer import encode
+from atia_core.records import Arrival, Range, RunState
+from atia_fusion.live import outlet
+from atia_fusion.live.detector_status import detector_status
+from atia_fusion.live.engine import LiveEngine
+from atia_fusion.live.setup import LiveSetup
+from atia_fusion.live.shots import MOST_WAITING, Inbox, Shot
+from atia_fusion.proposers.stored import StoredProposer
+from atia_fusion.settings import FusionNodeSettings
+
+
+class Results(outlet.Outlet):
+    def __init__(self):
+        self.earlies, self.finals, self.notices, self.faults = [], [], [], []
+        self.wants = {"early", "final"}
+
+    def wants_early(self, camera):
+        return "early" in self.wants
+
+    def wants_final(self, camera):
+        return "final" in self.wants
+
+    def early(self, early):
+        self.earlies.append(early)
+
+    def heard(self, ranges):
+        pass
+
+    def final(self, final, previous_index):
+        self.finals.append(final)
+
+    def notice(self, notice):
+        self.notices.append(notice)
+
+
+def shot_of(frame, picture=None):
+    header = encode.header(frame.stamp_ns, "optical")
+    return Shot(
+        *(frame.recording, frame.camera, frame.index, frame.stamp_ns, frame.t_s),
+        arrival=Arrival("optical", "odom", time.time_ns(), time.monotonic()),
+        image=picture and encode.jpeg(header, picture),
+        detections=encode.detections(header, frame.detections),
+        lenses=(frame.lens,),
+        world_from_camera=Pose.from_matrix(frame.world_from_camera),
+        height_m=frame.height_m,
+        fixed=True,
+    )
+
+
+def until(condition):
+    deadline_s = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.001)
+
+
+def feed(engine, records, picture=None):
+    """Each frame once the one before is done with, so that none is skipped on a slow computer."""
+    channel = engine.channels["front"]
+    for record in records:
+        if isinstance(record, Range):
+            engine.add_range(record)
+            continue
+        done = channel.tracked + channel.problems().total()
+        engine.add_shot(shot_of(record, picture))
+        until(lambda done=done: channel.tracked + channel.problems().total() > done)
+
+
+def start(**settings):
+    cameras = {"front": {"image_topic": "none", "detections_topic": "detections"}}
+    results = Results()
+    setup = LiveSetup(FusionNodeSettings(cameras=cameras, **settings))
+    engine = LiveEngine(setup, results, results.faults.append)
+    engine.ready.wait()
+    return engine, results
+
+
+def test_final_labels_are_those_that_a_recording_gets(yard):
+    engine, results = start(fusion={"lag": 4})
+    feed(engine, yard.records())
+    engine.close()
+    assert len(results.earlies) == len(results.finals) == 120
+    for live, offline in zip(results.finals, yard.label(lag=4), strict=True):
+        assert [(it.use, it.devices, it.track) for it in live.labels] == [
+            (it.use, it.devices, it.track) for it in offline.labels
+        ]
+        assert np.allclose([it.xyxy for it in live.labels], [it.xyxy for it in offline.labels], atol=1e-3)
+    assert (results.notices[0].state, results.notices[-1].state) == (RunState.RUNNING, RunState.COMPLETE)
+    assert (results.notices[-1].last_index, set(results.notices[-1].offsets_m)) == (119, set(yard.anchors))
+
+
+@pytest.mark.parametrize(("finished", "state"), [(True, RunState.COMPLETE), (False, RunState.INTERRUPTED)])
+def test_a_replay_is_complete_only_if_its_bag_ended(yard, finished, state):
+    engine, results = start(bag="drive")
+    feed(engine, yard.records()[:100])
+    if finished:
+        engine.finish()
+    engine.close()
+    assert [notice.state for notice in results.notices if notice.last_index >= 0] == [state]
+
+
+def test_what_nobody_wants_is_not_made(yard):
+    engine, results = start()
+    results.wants = set()
+    feed(engine, yard.records()[:200], Picture(pixels=np.zeros((540, 960, 3), np.uint8)))
+    engine.close()
+    assert engine.channels["front"].tracked > 30
+    assert not results.earlies
+    assert not results.finals
+
+
+def test_a_detector_that_raises_costs_that_frame_only(yard, monkeypatch):
+    monkeypatch.setattr(
+        StoredProposer, "propose", lambda _, frame: 1 // (frame.index != 5) and frame.detections
+    )
+    engine, results = start()
+    feed(engine, [record for record in yard.records() if record.stamp_ns < 10**9])
+    assert engine.channels["front"].status(None).level == Level.WARN
+    engine.close()
+    assert [final.frame.index for final in results.finals] == [0, 1, 2, 3, 4, 6, 7, 8, 9]
+    assert "ZeroDivisionError" in results.faults[0]
+
+
+def test_labelling_goes_on_if_the_hindsight_process_is_killed(yard):
+    engine, results = start()
+    records = yard.records()
+    feed(engine, records[:100])
+    (hindsight,) = multiprocessing.active_children()
+    hindsight.kill()
+    until(lambda: results.faults)
+    feed(engine, records[100:])
+    engine.close()
+    assert len(results.earlies) == 120
+    assert results.finals[-1].frame.index == 119
+    assert len(results.finals[-1].labels) == 3
+
+
+@pytest.mark.parametrize(("cost_s", "kept"), [(0.003, 30), (0.1, 2), (1.0, 1), (0, MOST_WAITING)])
+def test_a_backlog_is_kept_only_as_far_as_it_can_be_worked_off_in_time(yard, cost_s, kept):
+    skipped, shot = (
+        defaultdict(Setbacks),
+        shot_of(next(it for it in yard.records() if not isinstance(it, Range))),
+    )
+    inbox, count = Inbox(0.25, skipped), 30 if cost_s else 100
+    for _ in range(5):
+        inbox.took(cost_s)
+    for index in range(count):
+        inbox.put(replace(shot, index=index))
+    assert [it.index for it in iter(lambda: inbox.take(0), None)] == list(range(count - kept, count))
+    assert skipped["front"].counts("frames").total() == count - kept
+
+
+def test_a_busy_camera_does_not_starve_another(yard):
+    shot = shot_of(next(it for it in yard.records() if not isinstance(it, Range)))
+    inbox = Inbox(0.25, defaultdict(Setbacks))
+    for camera in "aaab":
+        inbox.put(replace(shot, camera=camera))
+    assert "".join(it.camera for it in iter(lambda: inbox.take(0), None)) == "abaa"
+
+
+@pytest.mark.parametrize(
+    ("file", "devices", "level"),
+    [
+        ("nvidia0", {"cpu"}, Level.WARN),
+        ("nvgpu", {"cpu"}, Level.WARN),
+        ("nvidia0", {"cuda"}, Level.OK),
+        ("nvidia0", set(), Level.OK),
+        ("null", {"cpu"}, Level.OK),
+    ],
+)
+def test_a_gpu_that_the_model_leaves_unused_is_reported(tmp_path, file, devices, level):
+    (tmp_path / file).touch()
+    assert detector_status(devices, ["dog"], tmp_path).level == level
+
+
+def test_classes_that_come_as_numbers_are_reported(tmp_path):
+    assert "name 0, 2 in `class_names`" in detector_status(set(), ["2", "dog", "0"], tmp_path).message
