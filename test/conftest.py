@@ -23,6 +23,7 @@ from atia_core.nodes.messages import message_type
 pytest_plugins = ["vehicle"]
 
 PATIENCE_S = 40  # For what takes a second or two on an idle machine.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on its deafness.
 _domains = itertools.cycle(range(70, 100))
 
 
@@ -88,7 +89,9 @@ class Bench:
     def until(self, condition):
         deadline_s = time.monotonic() + PATIENCE_S
         while not (outcome := condition()):
-            latest = {name: statuses[-1].message for name, statuses in list(self.statuses.items())}
+            latest = {
+                name: statuses[-1].message for name, statuses in list(self.statuses.items()) if statuses
+            }
             assert time.monotonic() < deadline_s, f"it never happened; the diagnostics say {latest}"
             time.sleep(0.05)
         return outcome

@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -57,6 +58,15 @@ def test_sample_leaves_a_dataset_and_a_bag_that_both_readers_read(bench):
     assert again.wait(120) == 0
     assert "holds these frames already" in again.said()
     assert runs(bench.folder / "out") == [(True, SAMPLE_FRAMES)]
+
+
+def test_sigterm_to_every_process_as_from_systemd_loses_nothing(bench, vehicle):
+    launched = launch(bench, *OWN_SENSORS, "detections:=camera/detections")
+    vehicle.start().drive(4)
+    vehicle.stop()
+    os.killpg(launched.pid, signal.SIGTERM)
+    bench.until(lambda: (bench.folder / "out" / "labels.csv").exists())
+    assert runs(bench.folder / "out") == [(True, len(vehicle.stamps_ns))]
 
 
 def test_ctrl_c_stores_the_waiting_frames_and_closes_the_bag(bench, vehicle):

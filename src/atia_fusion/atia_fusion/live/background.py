@@ -3,6 +3,7 @@
 A round of it holds Python's lock for tenths of a second. In a thread, it would hold up the early labels.
 """
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -64,6 +65,7 @@ class Background:
         self._process.start()
         theirs.close()
         self._requests: SimpleQueue[Request | None] = SimpleQueue()
+        atexit.register(self.close)
         self._receiver = Thread(target=self._receive, args=(deliver,), daemon=True)
         self._receiver.start()
         Thread(target=self._transmit, daemon=True).start()
@@ -98,7 +100,8 @@ class Background:
 
 
 def _serve(connection: Connection, make: Callable[[], Hindsight]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and this one has work left.
+    for number in (signal.SIGINT, signal.SIGTERM):  # They reach every process, and this one has work left.
+        signal.signal(number, signal.SIG_IGN)
     os.nice(NICENESS)
     server = _Server(connection, make())
     gc.freeze()

@@ -4,6 +4,7 @@ import math
 import sqlite3
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from atia_core.frame_names import anchor_frame, optical_frame, ros_name
 from atia_core.poses import Pose
@@ -24,22 +25,23 @@ class Take:
         self.run = run
         self.bag = SplitBag(dataset.bag_path(run))
         self.added_s = time.monotonic()
-        self._settings = recorder
+        self._dataset, self._settings = dataset, recorder
         self._seam = Seam(dataset, run)
         self._frames = FrameWriter(dataset, run, labeler)
         self._split_ends_s = -math.inf
-        # After a kill, the bag may reach further than the dataset does.
+        # After a kill, either the bag or the dataset may reach further than the other.
         self._bagged_ns = self.bag.end_ns()
 
     def add(self, final: FinalFrame) -> bool:
         """False if the dataset has the frame already."""
         self.added_s = time.monotonic()
-        if not (new := self._seam.join(final)):
-            return False
-        self._frames.add(new)
-        if self._settings.training_bags and new.frame.stamp_ns > self._bagged_ns:
-            self._record(new)
-        return True
+        frame, new = final.frame, self._seam.join(final)
+        if new:
+            self._frames.add(new)
+        if self._settings.training_bags and frame.stamp_ns > self._bagged_ns:
+            for stored in [new] if new else self._dataset.frames(self.run, frame.index, frame.index):
+                self._record(replace(final, labels=stored.labels))
+        return bool(new)
 
     def save(self) -> None:
         self._frames.save()
