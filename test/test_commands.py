@@ -36,14 +36,14 @@ def boxes(folder):
 
 
 def test_sample_leaves_a_dataset_and_a_bag_that_both_readers_read(bench):
-    (bench.folder / "atia.yaml").write_text("recorder: {split_s: 6}")
+    (bench.folder / "atia.yaml").write_text("recorder: {split_s: 6}\nfusion: {lag: 5}")
     assert launch(bench, "bag:=sample", "config:=atia.yaml").wait(120) == 0
     assert runs(bench.folder / "out") == [(True, SAMPLE_FRAMES)]
     (bag,) = (bench.folder / "out" / "bags").iterdir()
     assert len(list(bag.glob("*.mcap"))) == 4
 
     for name, recording in (("offline", SAMPLE), ("again", bag)):
-        assert bench.run("atia", "label", recording, "--out", name).wait(120) == 0
+        assert bench.run("atia", "label", recording, "--out", name, "--lag", "5").wait(120) == 0
         live, offline = set(boxes(bench.folder / "out")), set(boxes(bench.folder / name))
         assert len(live & offline) > 0.9 * len(live | offline)
 

@@ -67,11 +67,6 @@ class Input:
                     self._subscribe(terms)
                 return
 
-    @property
-    def has_ended(self) -> bool:
-        """Whether its publishers have come and gone."""
-        return self.count > 0 and not self._node.count_publishers(self._terms.topic)
-
     def silence(self, within_s: float = SILENT_S) -> str | None:
         """Why no message has come lately, if none has."""
         if time.monotonic() - self._heard_s < within_s:

@@ -12,6 +12,8 @@ from atia_fusion.proposers.choose import ProposerMaker, choose_proposer
 from atia_fusion.provenance import provenance
 from atia_fusion.settings import FusionNodeSettings
 
+LONGEST_LEAD_S = 5.0  # There are no early labels while a proposer previews. Longer gains little.
+
 
 class LiveSetup:
     def __init__(self, settings: FusionNodeSettings) -> None:
@@ -40,7 +42,9 @@ class LiveSetup:
                 self._makers[case] = str(error)
         if isinstance(maker := self._makers[case], str):
             raise InputError(maker)
-        return maker()
+        proposer = maker()
+        proposer.lead_s = min(proposer.lead_s, LONGEST_LEAD_S)
+        return proposer
 
     def new_run(self, recording: str, camera: str) -> RunNotice:
         source = str(self.settings.bag or time.strftime("live-%Y-%m-%dT%Hh%M"))

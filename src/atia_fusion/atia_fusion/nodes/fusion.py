@@ -60,12 +60,11 @@ class FusionNode(Shell):
         self.every(0.5, self._adapt)
 
     def statuses(self) -> Iterator[Status]:
-        for name, camera in self._cameras.items():
-            status = self._engine.channels[name].status(camera.obstacle())
-            done = self._replaying and camera.inputs[0].has_ended
-            yield status._replace(level=Level.OK, message="the bag is done") if done else status
-        if not (self._replaying and self._radios[0].has_ended):
-            yield self._range_status()
+        # A bag has been checked beforehand. Its ranges may well begin before its images, and outlast them.
+        idle = self._replaying and all(camera.inputs[0].silence() for camera in self._cameras.values())
+        cameras = [self._engine.channels[name].status(it.obstacle()) for name, it in self._cameras.items()]
+        for status in (*cameras, self._range_status()):
+            yield status._replace(level=Level.OK, message="the bag is not playing images") if idle else status
         yield detector_status(self._engine.devices, [] if self._named_classes else self._engine.undeclared)
 
     def close(self) -> None:
