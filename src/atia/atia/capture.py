@@ -20,6 +20,7 @@ from atia_core.settings import without_secrets
 RETRY_S = 1.0
 TIMEOUT_MS = 3000
 SILENT_S = 2.0
+SETTLE_S = 0.5  # What was buffered while a stream was being opened is older than its stamps would say.
 STALE_S = 1.0  # A file's frame that is later than this is passed over, to keep step with a replayed log.
 
 Stamped = tuple[int, Pixels]
@@ -102,13 +103,14 @@ class Capture:
             if not capture.isOpened():
                 raise InputError(f"{self._shown} cannot be opened; {advice}")
             self._connections += 1
+            fresh_s = time.monotonic() + SETTLE_S
             while not self._stop.is_set():
                 # Stamped between the two steps, since the second one converts the image.
                 grabbed, stamp_ns = capture.grab(), time.time_ns()
                 if not grabbed:
                     raise InputError(f"{self._shown} has stopped sending; {advice}")
                 decoded, pixels = capture.retrieve()
-                if decoded:
+                if decoded and time.monotonic() > fresh_s:
                     yield stamp_ns, pixels
         finally:
             capture.release()

@@ -148,17 +148,26 @@ def test_labelling_goes_on_if_the_hindsight_process_is_killed(yard):
     assert len(results.finals[-1].labels) == 3
 
 
-@pytest.mark.parametrize(("cost_s", "kept"), [(0.003, 30), (0.1, 2), (1.0, 1), (0, MOST_WAITING)])
-def test_a_backlog_is_kept_only_as_far_as_it_can_be_worked_off_in_time(yard, cost_s, kept):
+@pytest.mark.parametrize(
+    ("cost_s", "gap_s", "count", "kept"),
+    [
+        (0.003, 0.03, 30, 30),  # a hiccup
+        (0.003, 0.1, 30, 13),  # a long stall
+        (0.001, 0.002, 100, MOST_WAITING),  # a flood
+        (0.1, 0.0, 30, 2),  # a burst for a slow detector
+        (0.05, 0.03, 100, 1),  # a detector that will never catch up
+    ],
+)
+def test_a_backlog_is_kept_only_as_far_as_it_can_be_worked_off_in_time(yard, cost_s, gap_s, count, kept):
     skipped, shot = (
         defaultdict(Setbacks),
         shot_of(next(it for it in yard.records() if not isinstance(it, Range))),
     )
-    inbox, count = Inbox(0.25, skipped), 30 if cost_s else 100
+    inbox = Inbox(0.25, skipped)
     for _ in range(5):
         inbox.took(cost_s)
     for index in range(count):
-        inbox.put(replace(shot, index=index))
+        inbox.put(replace(shot, index=index), index * gap_s)
     assert [it.index for it in iter(lambda: inbox.take(0), None)] == list(range(count - kept, count))
     assert skipped["front"].counts("frames").total() == count - kept
 
@@ -167,7 +176,7 @@ def test_a_busy_camera_does_not_starve_another(yard):
     shot = shot_of(next(it for it in yard.records() if not isinstance(it, Range)))
     inbox = Inbox(0.25, defaultdict(Setbacks))
     for camera in "aaab":
-        inbox.put(replace(shot, camera=camera))
+        inbox.put(replace(shot, camera=camera), 0)
     assert "".join(it.camera for it in iter(lambda: inbox.take(0), None)) == "abaa"
 
 

@@ -16,6 +16,8 @@ from atia_core.records import Arrival, Frame
 from atia_core.ros_messages import Message, boxes_of, picture_of
 
 MOST_WAITING = 64  # For one camera. They are whole images.
+JUDGED_FRAMES = 15  # The detector's speed is their median.
+LONGEST_HICCUP_S = 1.0
 SLOW = "the detector is slower than the camera; use a smaller model, a GPU or a lower frame rate"
 
 
@@ -60,20 +62,28 @@ class Inbox:
         self._max_delay_s = max_delay_s
         self._skipped = skipped
         self._queues: dict[str, deque[Shot]] = defaultdict(deque)
-        self._costs_s = deque([0.0], maxlen=5)
+        self._put_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MOST_WAITING))
+        self._costs_s = deque([0.0], maxlen=JUDGED_FRAMES)
         self._changed = Condition()
 
     def __bool__(self) -> bool:
         with self._changed:
             return any(self._queues.values())
 
-    def put(self, shot: Shot) -> float:
+    def put(self, shot: Shot, now_s: float) -> float:
         """Returns how long the frames that wait will take."""
         with self._changed:
-            queue = self._queues[shot.camera]
+            queue, put_s = self._queues[shot.camera], self._put_s[shot.camera]
             queue.append(shot)
+            put_s.append(now_s)
             turn_s = median(self._costs_s) * len(self._queues)
-            while len(queue) > MOST_WAITING or (len(queue) > 1 and len(queue) * turn_s > self._max_delay_s):
+            too_slow = len(put_s) == MOST_WAITING and turn_s * (len(put_s) - 1) > now_s - put_s[0]
+            while len(queue) > 1 and (
+                too_slow
+                or len(queue) > MOST_WAITING
+                or len(queue) * turn_s > self._max_delay_s
+                or now_s - put_s[-len(queue)] > self._max_delay_s + LONGEST_HICCUP_S
+            ):
                 queue.popleft()
                 self._skipped[shot.camera].note(SLOW)
             self._changed.notify()
