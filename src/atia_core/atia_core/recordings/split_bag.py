@@ -74,8 +74,9 @@ class SplitBag:
         with suppress(FileNotFoundError):
             self._drafts.rmdir()
 
-    def drop(self, before: float) -> None:
-        """Delete the splits with lower numbers, and the bag if none is left."""
+    def drop(self, before: float) -> int:
+        """Delete the splits with lower numbers, and the bag if none is left. Returns their bytes."""
+        freed_bytes = 0
         for split in [self._split(number) for number in self.numbers() if number < before]:
             information = self._listed()
             if files := [file for file in information["files"] if file["path"] != split.name]:
@@ -87,9 +88,11 @@ class SplitBag:
             else:
                 (self.folder / _METADATA).unlink()
                 self._information = None
+            freed_bytes += split.stat().st_size
             split.unlink()
         with suppress(OSError):
             self.folder.rmdir()
+        return freed_bytes
 
     def _split(self, number: int) -> Path:
         return self.folder / f"{self.folder.name}_{number}.mcap"

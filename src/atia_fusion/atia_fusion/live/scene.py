@@ -1,6 +1,7 @@
 """Early labels as solids in the world, with their trails and the latest ranges: what RViz shows."""
 
 import math
+import time
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -49,20 +50,21 @@ class Scene:
         self.anchors: dict[str, Point] = {}
         self._classes = classes
         self._trails: dict[str, dict[int, _Trail]] = defaultdict(dict)
-        self._fresh: dict[tuple[str, str], Range] = {}
+        self._latest: dict[tuple[str, str], tuple[float, Range]] = {}
         self._ground_m = 0.0
 
     def hear(self, ranges: Iterable[Range]) -> None:
         for reading in ranges:
             self.anchors[reading.anchor] = reading.anchor_xyz
-            self._fresh[reading.anchor, reading.device] = reading
+            self._latest[reading.anchor, reading.device] = time.monotonic(), reading
 
-    def take_rings(self) -> list[Ring]:
-        """Of the ranges since the last call, cut at the height at which devices are carried."""
-        fresh, self._fresh, z_m = self._fresh.values(), {}, self._ground_m + CARRIED_M
+    def rings(self) -> list[Ring]:
+        """Of each link's latest range, cut at the height at which devices are carried."""
+        since_s, z_m = time.monotonic() - LOST_S, self._ground_m + CARRIED_M
+        self._latest = {link: heard for link, heard in self._latest.items() if heard[0] > since_s}
         return [
             Ring(anchor, device, (x, y, z_m), math.sqrt(max(range_m**2 - (z - z_m) ** 2, 0)))
-            for _, anchor, device, range_m, (x, y, z), _, _ in fresh
+            for _, (_, anchor, device, range_m, (x, y, z), _, _) in self._latest.values()
         ]
 
     def follow(self, early: EarlyFrame) -> list[Solid]:

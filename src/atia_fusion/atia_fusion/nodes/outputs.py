@@ -23,32 +23,34 @@ from atia_core.registry import Registry
 from atia_core.ros_messages import Message
 from atia_fusion.live.outlet import EarlyFrame
 from atia_fusion.live.scene import Scene, Solid
-from atia_fusion.nodes.markers import markers_of
+from atia_fusion.nodes.markers import Markers
 
 DEPTH = 10
 GRACE_S = 30.0  # Final frames are still made for a labeler that is starting, or starting again.
-MARK_EVERY_S = 0.19
-DRAW_EVERY_S = 0.06
+DRAW_EVERY_S = 0.085
 DRAWN_WIDTH_PX = 1280
 
 
 class _CameraOutputs:
-    def __init__(self, node: Node, camera: str) -> None:
+    def __init__(self, node: Node, camera: str, markers: Markers) -> None:
         self.labels = node.create_publisher(LabelArray, f"atia/{camera}/labels", DEPTH)
         self.flat = node.create_publisher(Detection2DArray, f"atia/{camera}/detections_2d", DEPTH)
         self.solid = node.create_publisher(Detection3DArray, f"atia/{camera}/detections_3d", DEPTH)
         self.image = node.create_publisher(Image, f"atia/{camera}/image", 2)
-        self.marked_s = self.drawn_s = -math.inf
+        self.markers, self.drawn_s = markers, -math.inf
 
 
 class Outputs:
     def __init__(self, node: Node, cameras: Iterable[str], registry: Registry) -> None:
-        self._cameras = {camera: _CameraOutputs(node, camera) for camera in cameras}
+        self._scene, self._palette, self._bridge = Scene(registry.classes), Palette(), CvBridge()
+        self._cameras = {
+            camera: _CameraOutputs(node, camera, Markers(camera, self._scene, self._palette))
+            for camera in cameras
+        }
         self._markers = node.create_publisher(MarkerArray, "atia/markers", DEPTH)
         self._finals = node.create_publisher(FinalFrameMessage, FINAL_FRAMES, FINAL_FRAMES_QOS)
         self._runs = node.create_publisher(Run, RUNS, RUNS_QOS)
         self._wanted_s = time.monotonic()
-        self._scene, self._palette, self._bridge = Scene(registry.classes), Palette(), CvBridge()
 
     def wants_early(self, camera: str) -> bool:
         own = self._cameras[camera]
@@ -83,9 +85,8 @@ class Outputs:
         if has_solid:
             detections = [_detection_3d(header, solid) for solid in solids]
             own.solid.publish(Detection3DArray(header=header, detections=detections))
-        if has_markers and time.monotonic() - own.marked_s > MARK_EVERY_S:
-            own.marked_s = time.monotonic()
-            self._markers.publish(markers_of(header, frame.camera, solids, self._scene, self._palette))
+        if has_markers and (markers := own.markers.due(header, solids)):
+            self._markers.publish(MarkerArray(markers=markers))
 
     def heard(self, ranges: Sequence[Range]) -> None:
         if self._markers.get_subscription_count():

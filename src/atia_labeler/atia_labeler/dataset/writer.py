@@ -77,16 +77,19 @@ class DatasetWriter(Dataset):
                 "INSERT OR IGNORE INTO classes SELECT count(*), ? FROM classes", [(name,) for name in names]
             )
 
-    def delete_frames(self, run: Run, before_index: float) -> int:
-        """With their labels and images. Returns how many went."""
+    def delete_frames(self, run: Run, before_index: float) -> tuple[int, int]:
+        """With their labels and images. Returns how many went, and the bytes of their images."""
         with self.database:
             gone = self.database.execute(
                 "DELETE FROM frames WHERE run_id = ? AND frame < ? RETURNING image", (run.id, before_index)
             ).fetchall()
-        for image in filter(None, (image for (image,) in gone)):
-            (self.folder / image).unlink(missing_ok=True)
+        freed_bytes = 0
+        for image in (self.folder / name for (name,) in gone if name):
+            with suppress(FileNotFoundError):
+                freed_bytes += image.stat().st_size
+                image.unlink()
         self.sweep()
-        return len(gone)
+        return len(gone), freed_bytes
 
     def sweep(self) -> None:
         """Remove runs that stored nothing, and the images of runs that are gone."""

@@ -18,8 +18,9 @@ UNWRITTEN_BYTES = 2_000_000  # A bag's open chunk, and a batch of rows.
 class Budget:
     def __init__(self, folder: Path, settings: RecorderSettings) -> None:
         self._folder, self._settings = folder, settings
-        self.used_bytes = size_of(folder)
-        """As last counted, plus an estimate of what has been stored since."""
+        self._tight = False
+        self.used_bytes = 0
+        """As last counted, plus an estimate of what has been stored since, less what has been deleted."""
 
     @property
     def free_bytes(self) -> int:
@@ -37,8 +38,10 @@ class Budget:
             return f"the disk has under {settings.keep_free_gb:g} GB free; free some, or lower `keep_free_gb`"
         if recount or self.used_bytes >= settings.budget_gb * GB:
             self.used_bytes = size_of(self._folder) + UNWRITTEN_BYTES
-            if self.used_bytes >= NEARLY * settings.budget_gb * GB:
-                return f"the budget of {settings.budget_gb:g} GB is spent; make room, or raise `budget_gb`"
+            self._tight = True
+        self._tight &= self.used_bytes >= NEARLY * settings.budget_gb * GB
+        if self._tight:
+            return f"the budget of {settings.budget_gb:g} GB is spent; make room, or raise `budget_gb`"
         return None
 
 

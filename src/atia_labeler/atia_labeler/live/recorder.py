@@ -140,10 +140,12 @@ class Recorder:
         shortage = self._budget.shortage(recount=recount)
         while shortage and self._settings.recorder.when_full == "delete_oldest":
             self._save_takes()
-            if not (deleted := delete_oldest(self._dataset, self._takes.values())):
+            frames, freed_bytes = delete_oldest(self._dataset, self._takes.values())
+            if not frames:
                 break
-            self.deleted += deleted
-            shortage = self._budget.shortage(recount=True)
+            self.deleted += frames
+            self._budget.used_bytes -= freed_bytes
+            shortage = self._budget.shortage()
         if shortage:
             self._close_takes()
             self.halted, self._retry_s = shortage, time.monotonic() + RETRY_S
@@ -155,7 +157,7 @@ class Recorder:
             del self._takes[key]
         run = self._dataset and self._dataset.find_run(*key)
         # A bag can be replayed again to store the rest. What a vehicle missed is gone.
-        whole = not (self._settings.replaying and self.halted)
+        whole = not (self._settings.replaying and self.missed.latest(math.inf))
         if self._dataset and run and not run.complete and notice.state == RunState.COMPLETE and whole:
             self._save_takes()  # Finishing sweeps away any run that has no frame yet.
             self._dataset.finish_run(run, notice.problems, notice.offsets_m)

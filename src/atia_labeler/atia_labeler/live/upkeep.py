@@ -24,8 +24,8 @@ def mend(dataset: DatasetWriter) -> None:
         SplitBag(bag).mend()
 
 
-def delete_oldest(dataset: DatasetWriter, takes: Collection[Take]) -> int:
-    """Delete one split of a training bag, and the frames of its time. Returns how many frames went.
+def delete_oldest(dataset: DatasetWriter, takes: Collection[Take]) -> tuple[int, int]:
+    """Delete one split of a training bag, and the frames of its time. Returns frames and bytes.
 
     The takes must have been saved. Each keeps its latest frames.
     """
@@ -39,9 +39,10 @@ def delete_oldest(dataset: DatasetWriter, takes: Collection[Take]) -> int:
         before = min(later, default=last + 1 if starts else first + FRAMES_AT_ONCE)
         if before > last and run.id in open_bags:
             continue
-        bag.drop(before if before <= last else math.inf)
-        return dataset.delete_frames(run, before)
-    return 0
+        bag_bytes = bag.drop(before if before <= last else math.inf)
+        frames, image_bytes = dataset.delete_frames(run, before)
+        return frames, bag_bytes + image_bytes
+    return 0, 0
 
 
 def _live_runs(dataset: DatasetWriter) -> list[Run]:
