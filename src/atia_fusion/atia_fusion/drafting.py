@@ -73,7 +73,7 @@ class Drafter:
         if short:
             xyxy[:, 1] = xyxy[:, 3] - (xyxy[:, 3] - xyxy[:, 1]) / stretch.clip(0.5, 1)
         if verdict.class_number == self.vocabulary.cyclist:
-            self._make_room_for_bicycle(xyxy, velocity, poses, rows["depth_m"])
+            make_room_for_bicycle(xyxy, velocity, poses, rows["depth_m"], self.lens, self.vocabulary)
         rows["xyxy"] = xyxy.clip(0, [self.lens.width, self.lens.height] * 2)
 
         signs = rows["signs"]
@@ -95,16 +95,19 @@ class Drafter:
         wide_enough = (rows["xyxy"][:, 2:] - rows["xyxy"][:, :2] >= SMALLEST_SIDE_PX).all(axis=1)
         return rows[wide_enough & (in_view > LEAST_IN_VIEW) & (rows["depth_m"] > 0)]
 
-    def _make_room_for_bicycle(self, xyxy: Floats, velocity: Floats, poses: Floats, depth_m: Floats) -> None:
-        """A cyclist's box holds the bicycle, which points where it is going."""
-        length_m, width_m, _ = self.vocabulary.sizes_m[self.vocabulary.cyclist]
-        middle = (xyxy[:, 0] + xyxy[:, 2]) / 2
-        across = (poses[:, :2, 0] - poses[:, :2, 2] * ((middle - self.lens.cx) / self.lens.fx)[:, None]).T
-        heading = velocity.T / np.hypot(*velocity.T).clip(1)
-        spanned_m = BICYCLE * length_m * np.abs((across * heading).sum(axis=0))
-        spanned_m += width_m * np.abs(across[0] * heading[1] - across[1] * heading[0])
-        half_px = spanned_m / 2 * self.lens.fx / depth_m.clip(1)
-        xyxy[:, 0], xyxy[:, 2] = (
-            np.minimum(xyxy[:, 0], middle - half_px),
-            np.maximum(xyxy[:, 2], middle + half_px),
-        )
+
+def make_room_for_bicycle(
+    xyxy: Floats, velocity: Floats, poses: Floats, depth_m: Floats, lens: Lens, vocabulary: Vocabulary
+) -> None:
+    """A cyclist's box holds the bicycle, which points where it is going."""
+    length_m, width_m, _ = vocabulary.sizes_m[vocabulary.cyclist]
+    middle = (xyxy[:, 0] + xyxy[:, 2]) / 2
+    across = (poses[:, :2, 0] - poses[:, :2, 2] * ((middle - lens.cx) / lens.fx)[:, None]).T
+    heading = velocity.T / np.hypot(*velocity.T).clip(1)
+    spanned_m = BICYCLE * length_m * np.abs((across * heading).sum(axis=0))
+    spanned_m += width_m * np.abs(across[0] * heading[1] - across[1] * heading[0])
+    half_px = spanned_m / 2 * lens.fx / depth_m.clip(1)
+    xyxy[:, 0], xyxy[:, 2] = (
+        np.minimum(xyxy[:, 0], middle - half_px),
+        np.maximum(xyxy[:, 2], middle + half_px),
+    )

@@ -11,7 +11,7 @@ from atia_core.records import Label
 from atia_fusion.classing import classify
 from atia_fusion.confidence import sighted_log_odds
 from atia_fusion.deciding import decide
-from atia_fusion.drafting import DRAFT, FARTHEST_M
+from atia_fusion.drafting import DRAFT, FARTHEST_M, make_room_for_bicycle
 from atia_fusion.lookout import Glimpse
 from atia_fusion.outline import outline, pixels_from_edges
 from atia_fusion.pieces import Piece
@@ -63,9 +63,10 @@ class EarlyLabeler:
         beliefs = [self._belief(*track) for track in tracks[["id", "doubted_s"]].tolist()]
         stretch, heard, believed_class = np.array([belief[3:] for belief in beliefs]).T
 
-        drafts = self._place(glimpse, tracks, stretch)
+        # A bicycle that is seen now settles it: detectors miss bicycles, and seldom invent them.
+        as_sighted = (believed_class < 0) | (tracks["class"] == self._vocabulary.cyclist)
+        drafts = self._place(glimpse, tracks, stretch, np.where(as_sighted, tracks["class"], believed_class))
         drafts["piece"] = np.arange(len(tracks))
-        drafts["class"] = np.where(believed_class < 0, tracks["class"], believed_class)
         signs, log_odds = drafts["signs"], tracks["log_odds"] - glimpse.site.inflation
         signs["track"] = sighted_log_odds(log_odds, tracks["sightings"])
         signs["score"], signs["steady"], signs["heard"] = log_odds.clip(-4, 3), steady, heard
@@ -87,17 +88,23 @@ class EarlyLabeler:
         belief = self.beliefs.get(track) or Belief(track, {})
         return belief._replace(chances={}, heard=0.0) if doubted_s > belief.until_s else belief
 
-    def _place(self, glimpse: Glimpse, tracks: Floats, stretch: Floats) -> Floats:
+    def _place(self, glimpse: Glimpse, tracks: Floats, stretch: Floats, classes: Floats) -> Floats:
         lens, pose, states = glimpse.frame.lens, glimpse.frame.world_from_camera, tracks["state"]
         drafts, sizes_m = np.zeros(len(tracks), DRAFT), self._vocabulary.sizes_m[tracks["family"]]
-        drafts["xyxy"] = tracks["xyxy"]
+        drafts["xyxy"], drafts["class"] = tracks["xyxy"], classes
         if (missed := ~tracks["seen"]).any():
-            expected = pixels_from_edges(lens, outline(states[missed, :4], sizes_m[missed], pose)[0])
-            drafts["xyxy"][missed] = expected.clip(0, [lens.width, lens.height] * 2)
+            edges, _ = outline(states[missed, :4], sizes_m[missed], pose)
+            drafts["xyxy"][missed] = pixels_from_edges(lens, edges)
         sight_m = (states[:, :3] - pose[:3, 3]) * stretch[:, None]
         drafts["depth_m"] = sight_m @ pose[:3, 2]
         drafts["xyz"] = pose[:3, 3] + sight_m
         drafts["xyz"][:, 2] -= stretch * sizes_m[:, 2] / 2
         camera_mps = glimpse.step.camera_velocity[:2]
-        drafts["speed_mps"] = np.hypot(*(camera_mps + (states[:, 4:] - camera_mps) * stretch[:, None]).T)
+        velocity = camera_mps + (states[:, 4:] - camera_mps) * stretch[:, None]
+        drafts["speed_mps"] = np.hypot(*velocity.T)
+        if (riding := classes == self._vocabulary.cyclist).any():
+            xyxy, depth_m = drafts["xyxy"][riding], drafts["depth_m"][riding]
+            make_room_for_bicycle(xyxy, velocity[riding], pose[None], depth_m, lens, self._vocabulary)
+            drafts["xyxy"][riding] = xyxy
+        drafts["xyxy"] = drafts["xyxy"].clip(0, [lens.width, lens.height] * 2)
         return drafts

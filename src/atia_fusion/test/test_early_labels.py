@@ -65,6 +65,16 @@ def test_a_parked_car_stands_still_as_the_vehicle_passes(vehicle):
     assert np.median([label.speed_mps for _, label in vehicle.labels_of(car, 4, 7)]) < 1
 
 
+def test_a_fast_person_becomes_a_cyclist_with_room_for_the_bicycle(pole):
+    rider = pole.add(lambda t: (25, 16 - 6 * t))
+    pole.seconds = 5
+    label_early(pole)
+    (label,) = pole.final[35].labels
+    left, _, right, _ = pole.box(rider, 3.5)
+    assert label.class_name == "cyclist"
+    assert label.xyxy[2] - label.xyxy[0] > 2 * (right - left)
+
+
 def test_asking_early_changes_no_final_label(yard):
     finals = label_early(yard, lag=4)
     assert [final.labels for final in finals] == [final.labels for final in yard.label(lag=4)]
