@@ -253,6 +253,15 @@ def test_stamps_that_jump_back_start_another_run(bench, nodes, vehicle):
 
 
 @launched
+def test_finishing_while_the_camera_runs_starts_another_run(bench, nodes, vehicle):
+    vehicle.start().drive(2)
+    assert bench.call("atia/finish").success
+    vehicle.drive(3)
+    first, second = finish(bench, nodes, vehicle)
+    assert len(first) + len(second) >= len(vehicle.stamps_ns) - 1
+
+
+@launched
 def test_ranges_that_stop_and_return_cost_no_frame(bench, nodes, vehicle):
     vehicle.start().drive(2)
     vehicle.sends.remove("ranges")

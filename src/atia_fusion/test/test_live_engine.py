@@ -107,9 +107,21 @@ def test_a_replay_is_complete_only_if_its_bag_ended(yard, finished, state):
     engine, results = start(bag="drive")
     feed(engine, yard.records()[:100])
     if finished:
-        engine.finish()
+        engine.finish({"drawn"})
     engine.close()
     assert [notice.state for notice in results.notices if notice.last_index >= 0] == [state]
+
+
+def test_finishing_one_run_does_not_end_the_next(yard):
+    engine, results = start()
+    frames = [record for record in yard.records() if not isinstance(record, Range)]
+    later = [replace(frame, recording="next") for frame in frames[10:30]]
+    feed(engine, frames[:10] + later[:10])
+    engine.finish({"drawn"})
+    feed(engine, later[10:])
+    engine.close()
+    ends = [(it.recording, it.last_index) for it in results.notices if it.state == RunState.COMPLETE]
+    assert ends == [("drawn", 9), ("next", 29)]
 
 
 def test_what_nobody_wants_is_not_made(yard):

@@ -94,8 +94,6 @@ class CameraFeed:
             self._skipped.note("they repeat a stamp")
             return None
         if last and not -STAMP_JITTER_S < (stamp_ns - last.stamp_ns) / 1e9 < LONGEST_GAP_S:
-            self._skipped.note("time jumped while they waited for a transform", len(self._waiting))
-            self._waiting.clear()
             self.start_afresh()
         if self._last is None:
             self._first_ns = stamp_ns
@@ -103,9 +101,12 @@ class CameraFeed:
         self._last = Ticket(message, self._recording, number, stamp_ns, t_s, time.time_ns(), time.monotonic())
         return self._last
 
-    def start_afresh(self) -> None:
-        """The next frame is the first of another recording."""
-        self._recording, self._last, self._paired = _new_recording(), None, -1
+    def start_afresh(self) -> str:
+        """The next frame is the first of another recording. Returns the one that has ended."""
+        self._skipped.note("their run ended while they waited for a transform", len(self._waiting))
+        self._waiting.clear()
+        ended, self._recording, self._last, self._paired = self._recording, _new_recording(), None, -1
+        return ended
 
     def add(self, ticket: Ticket, detections: Message | None = None) -> None:
         if ticket.recording != self._recording or ticket.number <= self._paired:

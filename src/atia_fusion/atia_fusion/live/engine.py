@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -41,8 +41,9 @@ class LiveEngine:
         self._setup, self._outlet, self._log_fault = setup, outlet, log_fault
         settings = setup.settings
         self._lookouts = Lookouts(settings.fusion, self._make_proposer, setup.registry, setup.pseudonyms)
-        self.vocabulary = self._lookouts.vocabulary
-        self.channels = {name: Channel(name, EarlyLabeler(self.vocabulary)) for name in setup.cameras}
+        self.channels = {
+            name: Channel(name, EarlyLabeler(self._lookouts.vocabulary)) for name in setup.cameras
+        }
         self.left_out = Setbacks()
         """Ranges that never reached the engine."""
         self.ready = Event()
@@ -72,9 +73,9 @@ class LiveEngine:
     def add_range(self, reading: Range) -> None:
         self._ranges.append(reading)
 
-    def finish(self) -> None:
-        """The input is over: complete every run."""
-        self._orders.put(partial(self._end_runs, RunState.COMPLETE))
+    def finish(self, recordings: Collection[str]) -> None:
+        """These have had their last frame. A run that begins in the meantime is left alone."""
+        self._orders.put(partial(self._end_runs, RunState.COMPLETE, recordings))
 
     def close(self) -> None:
         """Returns when every frame that came in has left as a final frame."""
@@ -186,9 +187,10 @@ class LiveEngine:
             self._flush(channel, run._replace(state=state, problems=problems - channel.problems_before))
             channel.problems_before = problems
 
-    def _end_runs(self, state: RunState) -> None:
+    def _end_runs(self, state: RunState, recordings: Collection[str] | None = None) -> None:
         for channel in self.channels.values():
-            self._end_run(channel, state)
+            if channel.run and (recordings is None or channel.run.recording in recordings):
+                self._end_run(channel, state)
         self._courier.hurry()
 
     def _close(self) -> None:
@@ -202,7 +204,7 @@ class LiveEngine:
         setup = self._setup
         offsets_m = {setup.pseudonyms.conceal(anchor): m for anchor, m in setup.rig.offsets_m.items()}
         return Background(
-            partial(Hindsight, setup.settings.fusion, self.vocabulary, offsets_m), self._receive
+            partial(Hindsight, setup.settings.fusion, self._lookouts.vocabulary, offsets_m), self._receive
         )
 
     def _receive(self, reply: Beliefs | Parcel) -> None:

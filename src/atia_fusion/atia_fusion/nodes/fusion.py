@@ -120,10 +120,8 @@ class FusionNode(Shell):
 
     def _finish(self, request: Message, response: Message) -> Message:
         self._poll_radios()
-        self._engine.finish()
+        self._engine.finish({camera.feed.start_afresh() for camera in self._cameras.values()})
         self._replayed = self._replaying
-        for camera in self._cameras.values():
-            camera.feed.start_afresh()
         response.success, response.message = True, "The waiting frames are being made final."
         return response
 
