@@ -304,6 +304,7 @@ def test_corrupt_jpeg_costs_its_own_frame_only(bench, nodes, vehicle):
     vehicle.start().drive(1)
     vehicle.corrupt_frames = 3
     assert names(bench, nodes, FUSED, "a JPEG image is corrupt").level == "WARN"
+    vehicle.drive(1)
     (run,) = finish(bench, nodes, vehicle)
     assert len(run) == len(vehicle.stamps_ns) - 3
     assert run[-1].frame.index == len(vehicle.stamps_ns) - 1
