@@ -14,6 +14,7 @@ from atia_core.arrays import Pixels
 from atia_core.camera_info import CameraFile
 from atia_core.errors import InputError
 from atia_core.health import Level, Status
+from atia_core.pacing import wait_until
 from atia_core.recordings.video import Video, quieten_opencv
 from atia_core.settings import without_secrets
 
@@ -126,10 +127,10 @@ class Capture:
             stamp_ns = zero_ns
             for frame in video.frames():
                 stamp_ns = zero_ns + round(frame.periods * period_ns)
-                if self._stop.wait(max(stamp_ns - time.time_ns(), 0) / 1e9):
+                if not wait_until(stamp_ns, self._stop):
                     return
                 if time.time_ns() - stamp_ns < STALE_S * 1e9:
                     yield stamp_ns, frame.pixels
             zero_ns = stamp_ns + round(period_ns)
-            if not self._settings.loop or self._stop.wait(max(zero_ns - time.time_ns(), 0) / 1e9):
+            if not self._settings.loop or not wait_until(zero_ns, self._stop):
                 return

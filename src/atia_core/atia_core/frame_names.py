@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -15,6 +15,15 @@ GROUND_FRAMES = ("ground", "base_footprint")
 def named(names: Iterable[str], frames: Sequence[str]) -> Iterator[str]:
     """In the order of `names`, and under any robot's prefix."""
     return (frame for name in names for frame in frames if frame.rpartition("/")[2] == name)
+
+
+def lineage(frame: str, parent_of: Callable[[str], str | None]) -> Iterator[str]:
+    """The frame, its parent, and so on to the root."""
+    seen = set()
+    while frame not in seen:
+        yield frame
+        seen.add(frame)
+        frame = frame if (parent := parent_of(frame)) is None else parent
 
 
 def ros_name(name: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from atia_core.digests import digest_of
+from atia_core.frame_names import lineage
 from atia_core.poses import Pose
 from atia_core.recordings.timeline import FOREVER_NS
 
@@ -162,12 +163,7 @@ class TransformTree:
         return link.parent == parent
 
     def lineage(self, frame: str) -> Iterator[str]:
-        """The frame, its parent, and so on to the root."""
-        seen = set()
-        while frame not in seen:
-            yield frame
-            seen.add(frame)
-            frame = self.links[frame].parent if frame in self.links else frame
+        return lineage(frame, lambda child: self.links[child].parent if child in self.links else None)
 
     def chain(self, target: str, source: str) -> Chain | None:
         """Gives `target_from_source`, if the two frames are connected."""

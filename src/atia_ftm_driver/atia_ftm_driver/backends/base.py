@@ -1,6 +1,5 @@
 """What the driver asks of a radio."""
 
-import time
 from collections.abc import Iterator
 from threading import Event
 from typing import NamedTuple, Protocol
@@ -26,8 +25,3 @@ class Backend(Protocol):
         It runs in a thread of its own, and may block. On a fault it raises InputError or OSError, with the
         fix in the message, and is called again after a pause.
         """
-
-
-def wait_until(stamp_ns: int, stop: Event) -> bool:
-    """False if it was stopped first."""
-    return not stop.wait(max(stamp_ns - time.time_ns(), 0) / 1e9)

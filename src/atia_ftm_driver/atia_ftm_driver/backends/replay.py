@@ -6,9 +6,10 @@ from itertools import count
 from threading import Event
 
 from atia_core.errors import InputError
+from atia_core.pacing import wait_until
 from atia_core.recordings.range_log import FIRST_FRAME_NS, RangeLog
 from atia_core.recordings.timeline import FOREVER_NS, Reading, Timeline
-from atia_ftm_driver.backends.base import Measurement, wait_until
+from atia_ftm_driver.backends.base import Measurement
 from atia_ftm_driver.settings import ReplaySettings
 
 

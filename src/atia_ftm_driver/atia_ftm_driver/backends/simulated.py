@@ -8,9 +8,10 @@ from threading import Event
 import numpy as np
 
 from atia_core.errors import InputError
+from atia_core.pacing import wait_until
 from atia_core.records import Point
 from atia_core.rig import Rig
-from atia_ftm_driver.backends.base import Measurement, wait_until
+from atia_ftm_driver.backends.base import Measurement
 from atia_ftm_driver.settings import SimulationSettings
 from atia_ftm_driver.simulation import FIELD, PAPER, SimulatedRadio
 

@@ -1,12 +1,12 @@
 """Where the cameras and anchors are at a given time: by TF, except where the rig says otherwise."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Protocol
 
 from atia_core.errors import InputError
-from atia_core.frame_names import GROUND_FRAMES, WORLD_FRAMES, anchor_frame, named
+from atia_core.frame_names import GROUND_FRAMES, WORLD_FRAMES, anchor_frame, lineage, named
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings.settings import RecordingSettings
 from atia_core.records import Point
@@ -104,26 +104,18 @@ class Locator:
 
     def _choose_world(self, frame: str) -> str:
         """Never the root of the tree as it stands: until its odometry came, a vehicle would seem fixed."""
-        lineage = list(_lineage(self._transforms.parents(), frame))
-        if world := next(named(WORLD_FRAMES, lineage), None):
+        frames = list(lineage(frame, self._transforms.parents().get))
+        if world := next(named(WORLD_FRAMES, frames), None):
             return world
-        if self._rig_world_frame in lineage:
+        if self._rig_world_frame in frames:
             return self._rig_world_frame
         raise NotYetError(
-            f"no transform joins `{frame}` to odom, map or world; its tree ends at `{lineage[-1]}`. "
+            f"no transform joins `{frame}` to odom, map or world; its tree ends at `{frames[-1]}`. "
             "Publish the odometry, place the camera in the rig file, or set `world_frame`"
         )
 
     def _find_ground(self, frame: str) -> str | None:
         parents = self._transforms.parents()
-        *_, root = _lineage(parents, frame)
+        *_, root = lineage(frame, parents.get)
         grounds = named(GROUND_FRAMES, sorted({*parents, *parents.values(), root}))
-        return next((ground for ground in grounds if root in _lineage(parents, ground)), None)
-
-
-def _lineage(parents: Mapping[str, str], frame: str) -> Iterator[str]:
-    seen = set()
-    while frame not in seen:
-        yield frame
-        seen.add(frame)
-        frame = parents.get(frame, frame)
+        return next((ground for ground in grounds if root in lineage(ground, parents.get)), None)

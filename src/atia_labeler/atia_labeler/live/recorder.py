@@ -66,8 +66,7 @@ class Recorder:
             for key, take in list(self._takes.items()):
                 take.save()
                 if time.monotonic() - take.added_s > IDLE_S:
-                    take.close()
-                    del self._takes[key]
+                    self._close_take(key)
             for notice in self.runs.ended():
                 self._finish(notice)
 
@@ -153,8 +152,7 @@ class Recorder:
     def _finish(self, notice: RunNotice) -> None:
         key = notice.recording, notice.camera
         if key in self._takes:
-            self._takes[key].close()
-            del self._takes[key]
+            self._close_take(key)
         run = self._dataset and self._dataset.find_run(*key)
         # A bag can be replayed again to store the rest. What a vehicle missed is gone.
         whole = not (self._settings.replaying and self.missed.latest(math.inf))
@@ -168,8 +166,12 @@ class Recorder:
 
     def _close_takes(self) -> None:
         for key in list(self._takes):
-            self._takes[key].close()
-            del self._takes[key]
+            self._close_take(key)
+
+    def _close_take(self, key: RunKey) -> None:
+        """One that fails to close stays listed, so that it is abandoned."""
+        self._takes[key].close()
+        del self._takes[key]
 
     @contextmanager
     def _guarding(self) -> Iterator[None]:
