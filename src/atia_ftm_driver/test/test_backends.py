@@ -52,6 +52,13 @@ def test_a_log_is_played_in_order_with_its_own_times(tmp_path, text):
     ]
 
 
+def test_a_garbled_line_is_reported_without_its_text(tmp_path):
+    backend = replay(tmp_path, LOG + "4,roof,ann,aa:bb:cc:dd:ee:01,-60\n")
+    assert len(played(backend)) == 4
+    assert "line 6" in backend.caveat
+    assert "aa:bb" not in backend.caveat
+
+
 def test_a_loop_keeps_step_with_its_video(tmp_path):
     assert [t_s for t_s, *_ in played(replay(tmp_path, loop_s=2), 7)] == [-1, 0.25, 0.5, 2.25, 2.5, 4.25, 4.5]
 

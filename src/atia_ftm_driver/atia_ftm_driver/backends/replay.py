@@ -24,10 +24,9 @@ class Replay:
             timeline.add_readings(log.readings(lambda anchor: anchor))
             if not timeline.row("SELECT 1 FROM ranges"):
                 raise InputError(f"{self._settings.file}: has no readings")
-            if log.unreadable:
-                self.caveat = (
-                    f"lines of the log are left out; {log.unreadable} cannot be read ({log.first_error})"
-                )
+            if log.unreadable:  # Without the line's text, which may hold part of an address.
+                details = f"{log.unreadable} cannot be read, and the first is line {log.first_line}"
+                self.caveat = f"lines of the log are left out; {details}"
             for stamp_ns, anchor, device, range_m, _, rssi_dbm, std_m in self._laps(timeline, stop):
                 if not wait_until(stamp_ns, stop):
                     return
