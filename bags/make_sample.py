@@ -18,7 +18,7 @@ from atia_core.poses import Pose
 from atia_core.recordings.bag_writer import BagWriter
 from atia_core.recordings.range_log import FIRST_FRAME_NS
 from atia_core.records import Range
-from atia_ftm_driver.simulation import FIELD, SimulatedRadio
+from atia_core.simulation import FIELD, SimulatedRadio
 
 BAG = Path(__file__).with_name("sample")
 JPEG_QUALITY = 55  # The most that keeps the bag well under 8 MB.

@@ -34,7 +34,7 @@ from atia_core.nodes.messages import encode, message_type
 from atia_core.picture import Picture
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings import open_recording
-from atia_ftm_driver.simulation import FIELD, SimulatedRadio
+from atia_core.simulation import FIELD, SimulatedRadio
 from atia_labeler.dataset.reader import open_dataset
 
 PROFILE = Path(__file__).parents[1] / "launch" / "fastdds.xml"

@@ -24,6 +24,10 @@ COMMANDS = {
     "convert": "Write a recording folder as a ROS 2 bag.",
     "evaluate": "Score a dataset against your own labels.",
     "export": "Write a dataset as YOLO, COCO, MOT or CSV.",
+    "ranges": "Read radios, or a log that one of them left.",
+    "locate": "Track devices by their ranges alone.",
+    "calibrate": "Find a rig's anchors, offsets and clock from a walk.",
+    "plan": "Map the accuracy to expect of a rig.",
 }
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from atia_core.error_models import ErrorModelName
 from atia_core.frame_names import RosName
 from atia_core.settings import FilePath, Settings
 
@@ -26,7 +27,7 @@ class SimulationSettings(Settings):
     """Readings a second, from each anchor to each device."""
     radius_m: float = Field(15.0, gt=0, le=200)
     """How far they stray from the middle of the anchors."""
-    errors: Literal["field", "paper"] = "field"
+    errors: ErrorModelName = "field"
     """Like real phones, with offsets and multipath, or the paper's independent Student t of 0.54 m."""
     seed: int = Field(0, ge=0, le=2**31)
     """The same seed gives the same walks and errors."""

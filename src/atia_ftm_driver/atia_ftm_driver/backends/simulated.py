@@ -11,9 +11,9 @@ from atia_core.errors import InputError
 from atia_core.pacing import wait_until
 from atia_core.records import Point
 from atia_core.rig import Rig
+from atia_core.simulation import FIELD, PAPER, SimulatedRadio
 from atia_ftm_driver.backends.base import Measurement
 from atia_ftm_driver.settings import SimulationSettings
-from atia_ftm_driver.simulation import FIELD, PAPER, SimulatedRadio
 
 CARRIED_M = 1.0
 WALKING_MPS = (0.5, 1.1)  # Along each axis, at most.

@@ -4,7 +4,7 @@ from math import dist
 import numpy as np
 import pytest
 
-from atia_ftm_driver.simulation import FIELD, PAPER, SimulatedRadio
+from atia_core.simulation import FIELD, PAPER, SimulatedRadio
 
 ANCHOR = (0.0, 0.0, 3.0)
 
