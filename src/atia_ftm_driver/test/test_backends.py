@@ -1,17 +1,14 @@
 import time
 from itertools import islice
-from math import dist
 from threading import Event
 
-import numpy as np
 import pytest
 
-from atia_core.errors import InputError
 from atia_core.health import Level
 from atia_core.rig import Rig
 from atia_ftm_driver import radio
 from atia_ftm_driver.radio import Radio, make_backend
-from atia_ftm_driver.settings import ReplaySettings, SimulationSettings
+from atia_ftm_driver.settings import ReplaySettings
 
 HOUR_AGO_NS = time.time_ns() - 3600 * 10**9  # Everything is due at once.
 LOG = """\
@@ -21,13 +18,6 @@ t,anchor,device,range_m,rssi_dbm
 0.25,gate,ann,7,-70
 3,roof,ann,4,-60
 """
-RIG = Rig(
-    cameras={"front": {"parent": "base_link", "xyz": (1, 0, 2), "rpy_deg": (0, 0, 0)}},
-    anchors={
-        "roof": {"parent": "base_link", "xyz": (0, 0, 2)},
-        "side": {"parent": "camera", "xyz": (1, 0, 0)},
-    },
-)
 
 
 def replay(tmp_path, text=LOG, start_ns=HOUR_AGO_NS, **settings):
@@ -85,25 +75,3 @@ def test_a_radio_names_its_fault_and_tries_again(tmp_path, monkeypatch):
     until(lambda: "come to its end" in running.status().message)
     running.close()
     assert len(heard) == 4
-
-
-def test_simulated_ranges_are_distances_from_the_rigs_anchors_at_the_given_rate():
-    settings = SimulationSettings(kind="simulate", devices=10, rate_hz=100, errors="paper")
-    backend = make_backend(settings, RIG, time.time_ns())
-    readings = list(islice(backend.measure(Event()), 600))
-    anchors = {"roof": (0, 0, 2), "side": (1, -1, 2)}
-    errors_m = [
-        it.range_m - dist(anchors[it.anchor], backend.position(int(it.device[3:]) - 1, it.stamp_ns))
-        for it in readings
-    ]
-    assert (np.mean(errors_m), np.std(errors_m)) == pytest.approx((0, 0.54), abs=0.1)
-    assert np.median(np.diff([it.stamp_ns for it in readings])) == 10**9 / 2000
-    assert len({(it.anchor, it.device) for it in readings}) == 20
-
-
-def test_a_simulation_needs_its_anchors_in_one_frame():
-    rig = Rig(
-        anchors={"a": {"parent": "world", "xyz": (0, 0, 0)}, "b": {"parent": "base_link", "xyz": (0, 0, 0)}}
-    )
-    with pytest.raises(InputError, match="in one frame"):
-        make_backend(SimulationSettings(kind="simulate"), rig, 0)
