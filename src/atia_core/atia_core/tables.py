@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -24,6 +24,10 @@ class LineError(InputError):
     """A fault of one line, which says nothing about the others."""
 
 
+class HeaderError(InputError):
+    """The file is not a table of the wanted kind."""
+
+
 class Row:
     """One line of a table. Each accessor raises an InputError that names the line and the column."""
 
@@ -40,10 +44,14 @@ class Row:
             raise self.error(f"`{column}` is empty; fill it in, or delete the line")
         if _ROUNDED_NAME.fullmatch(cell):
             raise self._spoilt(
-                f"`{column}` is {cell}, so a spreadsheet has rounded a name as if it were a number; "
+                f"`{column}` is {cell if self._table.quote_cells else 'in powers of ten'}, so a spreadsheet "
+                "has rounded a name as if it were a number; "
                 "import the original again with that column as text"
             )
         return normalize("NFC", cell)  # An accent is one character to Windows, and two to macOS.
+
+    def optional_text(self, column: str) -> str | None:
+        return self.text(column) if self._cell(column) else None
 
     def optional_number(self, column: str) -> float | None:
         """None for an empty cell, or for a column that the file does not have."""
@@ -53,19 +61,28 @@ class Row:
         try:
             return self._table.parse_number(cell)
         except ValueError as error:
-            raise self.error(f"`{column}` is {cell!r}, {error}") from None
+            raise self.error(f"`{column}` is {self._quoted(column)}, {error}") from None
 
     def number(self, column: str) -> float:
         value = self.optional_number(column)
         if value is None or not math.isfinite(value):
-            raise self.error(f"`{column}` is {self._cell(column)!r}, but must be a number")
+            raise self.error(f"`{column}` is {self._quoted(column)}, but must be a number")
         return value
 
     def integer(self, column: str) -> int:
         value = self.number(column)
         if not value.is_integer():
-            raise self.error(f"`{column}` is {self._cell(column)!r}, but must be a whole number")
+            raise self.error(f"`{column}` is {self._quoted(column)}, but must be a whole number")
         return int(value)
+
+    def heading(self, column: str) -> str:
+        """As the file has it, or empty for a column that it does not have."""
+        position = self._table.positions.get(column)
+        return "" if position is None else self._table.header[position]
+
+    def stops_short_at(self, column: str) -> bool:
+        """Whether the line ends in this cell although the header goes on, as when a logger is killed."""
+        return self._table.positions.get(column) == len(self._cells) - 1 < self._table.width - 1
 
     def error(self, cause: str) -> LineError:
         return LineError(*self._spoilt(cause).args)
@@ -73,6 +90,10 @@ class Row:
     def _spoilt(self, cause: str) -> InputError:
         """Leaving out such lines would lose all that one device measured."""
         return InputError(f"{self._table.path}, line {self.line}: {cause}")
+
+    def _quoted(self, column: str) -> str:
+        cell = self._cell(column)
+        return repr(cell) if self._table.quote_cells or not cell else "something else"
 
     def _cell(self, column: str) -> str:
         if len(self._cells) > self._table.width and any(map(str.strip, self._cells[self._table.width :])):
@@ -87,10 +108,28 @@ class Row:
         return cell.strip().strip("\0")
 
 
-def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> Iterator[Row]:
+def spreadsheet_text(value: str) -> str:
+    """Devices name themselves, and a spreadsheet would run a name that starts like a formula."""
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lstrip("# ").lower())
+
+
+def read_table(
+    path: Path,
+    columns: Sequence[str],
+    *,
+    header: bool = True,
+    name_of: Callable[[str], str] = column_name,
+    quote_cells: bool = True,
+) -> Iterator[Row]:
     """The rows of a table that has at least `columns`, in any order, under any title lines.
 
     With `header=False`, `columns` names the leading columns of a file that has no header, such as MOT's.
+    `name_of` says which column a heading stands for. With `quote_cells=False` no error repeats a cell, which
+    is for tables of hardware addresses: a garbled line may have part of one in any column.
     """
     line = 0
     try:
@@ -99,7 +138,10 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
             if "\0" in file.read(8):
                 raise InputError(f"{path}: UTF-16 (`Unicode text`) or not text at all; {_SAVE_AS_UTF8}")
             file.seek(0)
-            table = _find_header(path, file, columns) if header else _without_header(path, file, columns)
+            table = (
+                _find_header(path, file, columns, name_of) if header else _without_header(path, file, columns)
+            )
+            table.quote_cells = quote_cells
             file.seek(0)
             lines = csv.reader(islice(file, table.header_line, None), table.dialect, strict=True)
             line = table.header_line
@@ -119,13 +161,16 @@ def read_table(path: Path, columns: Sequence[str], *, header: bool = True) -> It
 class _Table:
     """What the rows of one file have in common."""
 
-    def __init__(self, path: Path, delimiter: str, header: list[str], header_line: int, width: int) -> None:
+    def __init__(
+        self, path: Path, delimiter: str, header: list[str], names: list[str], header_line: int, width: int
+    ) -> None:
         self.path = path
         self.dialect = _dialect(delimiter)
         self.header = header
         self.header_line = header_line
         self.width = width
-        self.positions = {_column_name(cell): position for position, cell in enumerate(header)}
+        self.positions = {name: position for position, name in enumerate(names)}
+        self.quote_cells = True
         self._decimal_mark = ""
 
     def parse_number(self, cell: str) -> float:
@@ -153,25 +198,21 @@ def _dialect(delimiter: str) -> type[csv.Dialect]:
     return type("Dialect", (csv.excel,), {"delimiter": delimiter, "skipinitialspace": True})
 
 
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("# ").lower())
-
-
-def _find_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
+def _find_header(path: Path, file: TextIO, columns: Sequence[str], name_of: Callable[[str], str]) -> _Table:
     """The header is the first line that holds every column, and it shows the delimiter."""
     missing = list(columns)
     for number, line in enumerate(islice(file, _MOST_TITLE_LINES), start=1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], _dialect(delimiter)), [])
-            names = [_column_name(cell) for cell in cells]
+            names = [name_of(cell) for cell in cells]
             absent = [column for column in columns if column not in names]
             if absent:
                 missing = min(missing, absent, key=len)
             elif twice := [column for column in columns if names.count(column) > 1]:
                 raise InputError(f"{path}, line {number}: two columns are named `{twice[0]}`; keep one")
             else:
-                return _Table(path, delimiter, cells, number, len(cells))
-    raise InputError(f"{path}: no column {', '.join(missing)}; the header must name {','.join(columns)}")
+                return _Table(path, delimiter, cells, names, number, len(cells))
+    raise HeaderError(f"{path}: no column {', '.join(missing)}; the header must name {','.join(columns)}")
 
 
 def _without_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
@@ -179,4 +220,4 @@ def _without_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
     skipped = int(line.lower().startswith("sep="))  # Excel's hint.
     # The comma comes last, since it is a decimal mark wherever something else separates the cells.
     delimiter = next((mark for mark in ";\t|, " if mark in line.strip()), ",")
-    return _Table(path, delimiter, list(columns), skipped, width=1 << 16)
+    return _Table(path, delimiter, list(columns), [*map(column_name, columns)], skipped, width=1 << 16)

@@ -20,14 +20,14 @@ class RangeLog:
     def __init__(self, path: Path) -> None:
         self.readable = self.unreadable = self.out_of_order = self.first_line = 0
         self.first_error: LineError | None = None
-        """Of the first unreadable line. It may quote part of an address."""
+        """Of the first unreadable line. No error of this log quotes a cell, which may hold an address."""
         self._path = path
 
     def readings(self, frame_of: Callable[[str], str]) -> Iterator[Reading]:
         if not self._path.exists():
             raise InputError(f"{self._path}: missing; it needs the columns {','.join(COLUMNS)}")
         previous_ns = -math.inf
-        for row in read_table(self._path, COLUMNS):
+        for row in read_table(self._path, COLUMNS, quote_cells=False):
             try:
                 reading = _reading(row, frame_of)
             except LineError as error:
@@ -44,7 +44,7 @@ class RangeLog:
 def stamp_ns_in(row: Row) -> int:
     t_s = row.number("t")
     if abs(t_s) > 4e9:
-        raise row.error(f"`t` is {t_s:g}, but must be in seconds from the first frame")
+        raise row.error(f"`t` is {t_s:.2g}, but must be in seconds from the first frame")
     return FIRST_FRAME_NS + round(t_s * 1e9)
 
 
