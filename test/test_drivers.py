@@ -1,13 +1,19 @@
 """The camera and ranging nodes, and what every node does with its parameters and inputs."""
 
+import json
 import math
+import os
+import socket
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+from ament_index_python import get_package_prefix
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 
+from atia.bringup import Arguments, plan
 from atia_core.nodes.inputs import IMAGES, Input, PolledInput
 from atia_core.nodes.messages import encode
 from atia_core.picture import Picture
@@ -72,6 +78,55 @@ def test_ranging_replays_a_log_beside_a_simulated_radio(bench):
     assert math.isnan(next(it for it in ranges if it.device == "sim01").std_m)
 
 
+def test_ranging_runs_the_configured_radios_and_passes_on_only_their_listed_devices(bench):
+    module, port = os.openpty()
+    (bench.folder / "uwb").symlink_to(os.ttyname(port))
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    iw = bench.folder / "iw"
+    iw.write_text(
+        "#!/bin/sh\nread peer rest\nprintf 'Peer %s:\\nFTM\\nRTT_AVG: 20000\\nRTT_SPREAD: 1\\n' $peer\n"
+    )
+    iw.chmod(0o755)
+    (bench.folder / "atia.yaml").write_text(f"""
+        radios:
+          wifi: {{kind: iw, interface: wlan9, program: iw, devices: {{Jörg B.: 02:5e:00:00:00:04 cf=2437}}}}
+          uwb: {{kind: dwm1001, port: uwb, devices: [0090, 1E10]}}
+          phones: {{kind: udp, listen: {address[1]}, devices: {{ann: no}}}}
+          board: {{kind: esp32, port: usb-unit_02:5E:00:00:00:05-if00, devices: [tag01]}}
+    """)
+    planned = plan(Arguments(config=bench.folder / "atia.yaml"), bench.folder)["nodes"][-1]["settings"]
+    (bench.folder / "node.yaml").write_text(
+        json.dumps({"/**": {"ros__parameters": planned}}, ensure_ascii=False)
+    )
+    ranges = bench.collect("atia_msgs/Range", "ranges")
+    executable = Path(get_package_prefix("atia_ftm_driver"), "lib", "atia_ftm_driver", "ranging")
+    ranging = bench.run(executable, "--ros-args", "--params-file", "node.yaml")
+
+    def links():
+        os.write(module, b"0090[0.00,0.00,0.00]=4.25 1E10[0.00,0.00,0.00]=5.00 7777[0.00,0.00,0.00]=6.00\r\n")
+        readings = [{"anchor": "gate", "device": device, "range_m": 8} for device in ("no", "stranger")]
+        phone.sendto(json.dumps({"ranges": readings}).encode(), address)
+        return {(it.header.frame_id, it.device, round(it.range_m, 2)) for it in list(ranges)}
+
+    with socket.socket(type=socket.SOCK_DGRAM) as phone:
+        bench.until(lambda: len(links()) >= 4)
+        assert links() == {
+            ("wifi", "Jörg B.", 3),
+            ("uwb", "0090", 4.25),
+            ("uwb", "1E10", 5),
+            ("gate", "ann", 8),
+        }
+    assert bench.status("atia_ranging: phones", "not listed").level == "WARN"
+    assert bench.status("atia_ranging: board", "plug the radio in").level == "ERROR"
+    bench.until(lambda: "plug the radio in" in ranging.said())
+    assert bench.interrupt(ranging) == 0
+    assert "02:5e" not in repr([ranging.said(), bench.statuses]).lower()
+    os.close(module)
+    os.close(port)
+
+
 @pytest.mark.parametrize(
     ("node", "parameters", "cause"),
     [
@@ -80,6 +135,7 @@ def test_ranging_replays_a_log_beside_a_simulated_radio(bench):
         (("atia", "camera"), {"calibration": "absent.yaml"}, "absent.yaml: No such file"),
         (("atia_labeler", "labeler"), {"recorder__budget": 5}, "did you mean `budget_gb`?"),
         (("atia_ftm_driver", "ranging"), {"radios__sim__kind": "simulate"}, "needs a rig file"),
+        (("atia_ftm_driver", "ranging"), {"radios__a__kind": "esp32", "radios__a__port": "p"}, "list either"),
     ],
 )
 def test_bad_parameter_is_an_error(bench, node, parameters, cause):

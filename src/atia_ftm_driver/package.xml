@@ -11,6 +11,7 @@
   <exec_depend>atia_core</exec_depend>
   <exec_depend>atia_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-serial</exec_depend>
   <exec_depend>rclpy</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

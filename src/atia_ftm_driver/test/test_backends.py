@@ -7,6 +7,7 @@ import pytest
 from atia_core.health import Level
 from atia_core.rig import Rig
 from atia_ftm_driver import radio
+from atia_ftm_driver.backends.base import Measurement
 from atia_ftm_driver.radio import Radio, make_backend
 from atia_ftm_driver.settings import ReplaySettings
 
@@ -23,7 +24,9 @@ t,anchor,device,range_m,rssi_dbm
 def replay(tmp_path, text=LOG, start_ns=HOUR_AGO_NS, **settings):
     if text is not None:
         (tmp_path / "log.csv").write_text(text)
-    return make_backend(ReplaySettings(kind="replay", file=tmp_path / "log.csv", **settings), Rig(), start_ns)
+    return make_backend(
+        "log", ReplaySettings(kind="replay", file=tmp_path / "log.csv", **settings), Rig(), start_ns
+    )
 
 
 def played(backend, most=None):
@@ -58,13 +61,36 @@ def test_no_reading_comes_before_its_time(tmp_path):
         assert measurement.stamp_ns <= time.time_ns()
 
 
-def test_a_radio_names_its_fault_and_tries_again(tmp_path, monkeypatch):
-    def until(condition):
-        deadline_s = time.monotonic() + 20
-        while not condition():
-            assert time.monotonic() < deadline_s
-            time.sleep(0.01)
+@pytest.mark.parametrize(
+    "line", ["4,roof,ann,5e:00:00:07,-60", "5e:00:00:07,roof,ann,4", "4,roof,5.00007E+11,4"]
+)
+def test_a_log_that_is_refused_is_reported_without_its_text(tmp_path, until, line):
+    running = Radio("log", replay(tmp_path, LOG + f"{line}\n" * 9), print)
+    until(lambda: running.status().level == Level.ERROR)
+    running.close()
+    message = running.status().message.removeprefix(f"no ranges: {tmp_path}")
+    assert "line 6" in message
+    assert "07" not in message
 
+
+def test_a_bug_in_a_back_end_is_reported_without_its_text_and_survived(monkeypatch, until):
+    class Buggy:
+        caveat, mended = None, False
+
+        def measure(self, stop):
+            yield Measurement(1, "roof", "ann", 2.0 if self.mended else float("5e:00:00:07"))
+
+    monkeypatch.setattr(radio, "RETRY_S", 0.05)
+    backend, heard = Buggy(), []
+    running = Radio("buggy", backend, heard.append)
+    until(lambda: running.status().level == Level.ERROR)
+    assert "ValueError in test_backends.py" in running.status().message
+    assert "5e:" not in running.status().message
+    backend.mended = True
+    until(lambda: heard)
+
+
+def test_a_radio_names_its_fault_and_tries_again(tmp_path, monkeypatch, until):
     monkeypatch.setattr(radio, "RETRY_S", 0.05)
     heard = []
     running = Radio("log", replay(tmp_path, None), heard.append)

@@ -24,7 +24,7 @@ class Replay:
             timeline.add_readings(log.readings(lambda anchor: anchor))
             if not timeline.row("SELECT 1 FROM ranges"):
                 raise InputError(f"{self._settings.file}: has no readings")
-            if log.unreadable:  # Without the line's text, which may hold part of an address.
+            if log.unreadable:
                 details = f"{log.unreadable} cannot be read, and the first is line {log.first_line}"
                 self.caveat = f"lines of the log are left out; {details}"
             for stamp_ns, anchor, device, range_m, _, rssi_dbm, std_m in self._laps(timeline, stop):

@@ -24,7 +24,9 @@ class RangingNode(Shell):
         settings = read_settings(self, RangingNodeSettings)
         self._rig = load_rig(settings.rig)
         start_ns = round((settings.start_time_s or time.time()) * 1e9)
-        backends = {name: make_backend(radio, self._rig, start_ns) for name, radio in settings.radios.items()}
+        backends = {
+            name: make_backend(name, radio, self._rig, start_ns) for name, radio in settings.radios.items()
+        }
         self._ranges = self.create_publisher(RangeMessage, "ranges", DEPTH)
         self._radios = [Radio(name, backend, self._publish) for name, backend in backends.items()]
 
