@@ -1,7 +1,7 @@
 """Turns the settings' declarations into command-line options, and into their reference page."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -27,11 +27,13 @@ def declared_settings() -> Iterator[Setting]:
             yield Setting(None, name, field)
 
 
-def with_setting_options(*sections: str) -> Callable[[Command], Command]:
+def with_setting_options(*sections: str, without: Collection[str] = ()) -> Callable[[Command], Command]:
     """Give a command an option for each setting of the top level and of `sections`, in place of its
     `**keywords`. Those not typed are None.
     """
-    settings = [setting for setting in declared_settings() if setting.section in (None, *sections)]
+    settings = [
+        it for it in declared_settings() if it.section in (None, *sections) and it.name not in without
+    ]
     return lambda command: _with_options(command, settings)
 
 

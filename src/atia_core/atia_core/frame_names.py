@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 WORLD_FRAMES = ("odom", "map", "world")
 """To track in, the best first: `map` may jump when localisation corrects itself, and `odom` never does."""
 GROUND_FRAMES = ("ground", "base_footprint")
+VEHICLE_FRAMES = ("base_link", "base_footprint")
 
 
 def named(names: Iterable[str], frames: Sequence[str]) -> Iterator[str]:

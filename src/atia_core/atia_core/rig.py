@@ -37,6 +37,9 @@ class CameraMount(Mount):
     """The rotation of its optical frame, in place of `rpy_deg`, as calibration tools give it."""
     height_m: float | None = Field(default=None, gt=0, le=200)
     """Its height above the ground under it."""
+    height_std_m: float | None = Field(default=None, ge=0)
+    tilt_std_deg: float | None = Field(default=None, ge=0)
+    """How sure `atia calibrate` was, as standard deviations."""
 
     @model_validator(mode="after")
     def _has_one_rotation(self) -> Self:
@@ -57,9 +60,20 @@ class CameraMount(Mount):
 class AnchorMount(Mount):
     offset_m: float | None = Field(default=None, ge=-100, le=100)
     """How much too long it reads, where that is known."""
+    xyz_std_m: Point | None = None
+    offset_std_m: float | None = Field(default=None, ge=0)
+    """How sure `atia calibrate` was, as standard deviations."""
 
     def pose(self) -> Pose | None:
         return Pose(self.xyz) if self.xyz else None
+
+
+class Clock(Settings):
+    offset_s: float = Field(default=0.0, ge=-3600, le=3600)
+    """Added to every range's time, on top of `range_clock_offset_s`."""
+    offset_std_s: float | None = Field(default=None, ge=0)
+    recording: str | None = None
+    """The digest of the only recording that it holds for, where a log was lined up with a video by hand."""
 
 
 class Rig(Settings):
@@ -67,6 +81,10 @@ class Rig(Settings):
     """By name. A rig's only camera stands for a recording's camera of any name."""
     anchors: dict[str, AnchorMount] = Field(default_factory=dict)
     """By the name that ranges give them."""
+    clock: Clock | None = None
+
+    def clock_offset_s(self, recording: str | None = None) -> float:
+        return self.clock.offset_s if self.clock and self.clock.recording in (None, recording) else 0.0
 
     @property
     def offsets_m(self) -> dict[str, float]:
@@ -105,7 +123,7 @@ class Rig(Settings):
             name: it.model_copy(update={"parent": renamed.get(it.parent or "", it.parent)})
             for name, it in self.anchors.items()
         }
-        return Rig(cameras=cameras, anchors=anchors)
+        return Rig(cameras=cameras, anchors=anchors, clock=self.clock)
 
     def transforms(self, world_frame: str) -> Iterator[tuple[str, str, Pose]]:
         """The parent frame, the own frame and the pose of all that it places."""

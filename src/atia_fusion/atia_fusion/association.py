@@ -115,9 +115,7 @@ class Associator:
             trust = expit(log_odds) * min((path.t_s[-1] - path.t_s[0]) / 3, 1)
             scale = judge_scale(path, site, vocabulary, self.survey, trust)
             piece = Piece(path, path, log_odds, scale)
-            length_m, _, tall_m = vocabulary.sizes_m[path.family]
-            top_speed_mps, jitter = vocabulary.top_speeds_mps[path.family], site.jitter[path.family]
-            subject = Subject(path, scale, length_m, tall_m, top_speed_mps, jitter, site.focal_px)
+            subject = Subject.of(path, scale, site, vocabulary)
             if hearing and log_odds > LEAST_LOG_ODDS and len(path.sightings) >= LEAST_SIGHTINGS:
                 candidates += self._divide(self._compare(piece, subject, hearing), subject, hearing)
             else:

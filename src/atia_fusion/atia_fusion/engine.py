@@ -8,6 +8,7 @@ from atia_core.boxes import Boxes
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.records import FinalFrame, Frame, Range
 from atia_core.registry import Registry
+from atia_fusion.calibration.watch import as_problems
 from atia_fusion.hindsight import Hindsight
 from atia_fusion.lookout import Glimpse, Lookouts
 from atia_fusion.proposers.base import Proposer
@@ -28,6 +29,7 @@ class Engine:
         self._lookouts = Lookouts(settings, lambda camera: make_proposer(), registry, pseudonyms)
         known_m = {pseudonyms.conceal(anchor): m for anchor, m in (offsets_m or {}).items()}
         self._hindsight = Hindsight(settings, self._lookouts.vocabulary, known_m, self._look_again)
+        self._moved: set[str] = set()
 
     def add_range(self, reading: Range) -> None:
         if heard := self._lookouts.hear(reading):
@@ -51,10 +53,11 @@ class Engine:
 
     @property
     def problems(self) -> Counter[str]:
-        """What was left out, by cause."""
-        return self._lookouts.problems
+        """What was left out or seemed wrong, by cause."""
+        return self._lookouts.problems + as_problems(sorted(self._moved.union(self._hindsight.moved_anchors)))
 
     def _review(self, glimpses: Iterable[Glimpse]) -> list[FinalFrame]:
+        self._moved.update(self._hindsight.moved_anchors)
         return [final for glimpse in glimpses for final in self._hindsight.add(glimpse.compressed())]
 
     def _look_again(self, frame: Frame, expected_xyxy: Floats) -> Boxes:

@@ -6,6 +6,7 @@ is on some other smooth mover, seen or not. Nothing is trilaterated, so one anch
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from atia_core.range_model import CELL_S, multipath_covariance
 from atia_fusion.hearing import Hearing
 from atia_fusion.paths import Path
 from atia_fusion.residuals import UNHEARD_M2, Residuals
-from atia_fusion.scale import Scale
+from atia_fusion.scale import Scale, Site
+from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey
 
 # The camera's distance wanders about the truth: by a multiple of the proposer's jitter, by a pixel of
@@ -63,6 +65,12 @@ class Subject:
     jitter: float
     focal_px: float
 
+    @classmethod
+    def of(cls, path: Path, scale: Scale, site: Site, vocabulary: Vocabulary) -> Self:
+        length_m, _, tall_m = vocabulary.sizes_m[path.family]
+        top_speed_mps, jitter = vocabulary.top_speeds_mps[path.family], site.jitter[path.family]
+        return cls(path, scale, length_m, tall_m, top_speed_mps, jitter, site.focal_px)
+
 
 class Evidence:
     """One piece against the devices near it."""
@@ -77,7 +85,7 @@ class Evidence:
         by_column, self._alike = np.ix_(bins, bins), r.toward @ r.toward.T
         self._radial = r.lever_m / r.distance_m[bins]
 
-        self._along_sight, any_way = _camera_error(subject, part, r)
+        self._along_sight, any_way = camera_error(subject, part, r.t_s, r.distance_m)
         aside = r.toward @ (r.passing[1], -r.passing[0])
         pace = min(STILL_PACE + r.speed_mps, 1)
         link_noise_m = hearing.noise_m[np.ix_(r.devices, r.anchors[anchor])]
@@ -99,7 +107,7 @@ class Evidence:
 
         covariance = self._own + self._unsurveyed
         self._on_piece = _log_density(self._error_m, covariance)
-        covariance += self._alike * _roaming(subject, r.t_s)[by_column]
+        covariance += self._alike * roaming(subject, r.t_s)[by_column]
         elsewhere = _log_density(self._error_m + r.travel_m, covariance)
         if len(r.anchors) > 1:  # No linearisation reaches the mirror image, or the other side of the vehicle.
             turned = (
@@ -141,34 +149,32 @@ class Evidence:
         return self._subject.scale.stretch_at(r.t_s) * (1 + farther_m / r.distance_m).clip(0.5, 2)
 
 
-def _camera_error(subject: Subject, part: Path, r: Residuals) -> tuple[Floats, Floats]:
-    """The covariance among bins of the piece's error along the line of sight, and in any direction."""
-    rows_by = np.searchsorted(part.t_s, r.t_s + np.array([[-0.5], [0.5]]))
+def camera_error(subject: Subject, part: Path, t_s: Floats, distance_m: Floats) -> tuple[Floats, Floats]:
+    """The covariance among times of the piece's error along the line of sight, and in any direction."""
+    rows_by = np.searchsorted(part.t_s, t_s + np.array([[-0.5], [0.5]]))
     whole_by = np.searchsorted(part.whole, rows_by)
     unseen = 1 - (whole_by[1] - whole_by[0]) / (rows_by[1] - rows_by[0]).clip(1)
-    box_px = subject.focal_px * subject.tall_m / r.distance_m
+    box_px = subject.focal_px * subject.tall_m / distance_m
     wander = np.sqrt(
         (WANDER_JITTERS * subject.jitter) ** 2 + (WANDER_PX / box_px) ** 2 + (WANDER_UNSEEN * unseen) ** 2
     )
     wander *= subject.scale.wander
     place_m2 = (PLACE_M + PLACE_PER_LENGTH * subject.length_m) ** 2
-    relative = subject.scale.variance + np.outer(wander, wander) * _fading(r.t_s, WANDER_S)
-    along_sight = np.outer(r.distance_m, r.distance_m) * relative + place_m2
+    relative = subject.scale.variance + np.outer(wander, wander) * _fading(t_s, WANDER_S)
+    along_sight = np.outer(distance_m, distance_m) * relative + place_m2
 
     solid_s = part.t_s[part.whole] if len(part.whole) else part.t_s
-    beyond_s = r.t_s - r.t_s.clip(solid_s[0], solid_s[-1])
+    beyond_s = t_s - t_s.clip(solid_s[0], solid_s[-1])
     watched_s = min(subject.path.t_s[-1] - subject.path.t_s[0] + 0.1, 2.0)
-    off_mps = min(
-        COAST_JITTERS * subject.jitter * r.distance_m.mean() / watched_s, 0.3 * subject.top_speed_mps
-    )
+    off_mps = min(COAST_JITTERS * subject.jitter * distance_m.mean() / watched_s, 0.3 * subject.top_speed_mps)
     agility = AGILITY**2 * subject.top_speed_mps
     coasting = (off_mps**2 + agility * COAST_S) * np.outer(beyond_s, beyond_s).clip(0) + agility * _swerving(
         beyond_s
     )
-    return along_sight, place_m2 * _fading(r.t_s, PLACE_S) + coasting
+    return along_sight, place_m2 * _fading(t_s, PLACE_S) + coasting
 
 
-def _roaming(subject: Subject, t_s: Floats) -> Floats:
+def roaming(subject: Subject, t_s: Floats) -> Floats:
     """The covariance among bins of where some other mover is."""
     since_s = t_s - t_s.mean()
     steady = OTHER_PLACE_M**2 + (OTHER_SPEED * subject.top_speed_mps) ** 2 * np.outer(since_s, since_s)

@@ -9,6 +9,7 @@ from atia_core.arrays import Floats
 from atia_core.boxes import Boxes
 from atia_core.records import FinalFrame, Frame
 from atia_fusion.association import Associator
+from atia_fusion.calibration.watch import AnchorWatch
 from atia_fusion.deciding import decide, look_again
 from atia_fusion.drafting import Drafter
 from atia_fusion.early import Belief, believe
@@ -44,6 +45,7 @@ class Hindsight:
         self._associator = Associator(vocabulary, Survey(offsets_m), self._radio.carriers)
         # Beliefs are formed whenever there is time, which must not sway the final labels' survey.
         self._early_associator = Associator(vocabulary, Survey(offsets_m), self._radio.carriers)
+        self._watch = AnchorWatch(vocabulary, offsets_m)
         self._views: dict[str, View] = {}
 
     def hear(self, heard: Heard) -> None:
@@ -83,6 +85,11 @@ class Hindsight:
         """How much each anchor has been found to read long."""
         return self._associator.survey.offsets_m()
 
+    @property
+    def moved_anchors(self) -> list[str]:
+        """Those that lately seem not to be where the rig has them."""
+        return self._watch.moved
+
     def _rewind(self) -> Iterator[FinalFrame]:
         """Time has jumped back, as in a looping bag, and the other cameras' time is about to."""
         for camera, view in self._views.items():
@@ -93,7 +100,10 @@ class Hindsight:
 
     def _weigh(self, associator: Associator, view: View, steps: list[Step], start_s: float) -> list[Piece]:
         hearing = self._radio.hear(start_s, view.now_s) if self._settings.use_radio else None
-        return associator.associate(smooth(steps), view.site, hearing)
+        pieces = associator.associate(smooth(steps), view.site, hearing)
+        if pieces and hearing:
+            self._watch.look(pieces, view.site, hearing)
+        return pieces
 
     def _associate(self, view: View, start_s: float) -> list[Piece]:
         hurried = self._settings.lag / ROUNDS_PER_LAG < WEIGH_EVERY_S

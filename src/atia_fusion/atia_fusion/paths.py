@@ -27,7 +27,7 @@ class Window:
     world_from_camera: Floats
 
     def camera_at(self, t_s: Floats) -> Floats:
-        return _interpolate(t_s, self.t_s, self.world_from_camera[:, :3, 3])
+        return interpolate(t_s, self.t_s, self.world_from_camera[:, :3, 3])
 
     def gradient_at(self, t_s: float) -> Floats:
         """The slope of the road ahead of a vehicle, from the camera's own climb. It is 0 while it stands."""
@@ -69,7 +69,7 @@ class Path:
 
     def state_at(self, t_s: Floats) -> Floats:
         """Nominal states at any times. Beyond the path's ends the object keeps its velocity."""
-        states = _interpolate(t_s, self.t_s, self.rows["state"])
+        states = interpolate(t_s, self.t_s, self.rows["state"])
         states[:, :2] += states[:, 4:] * (t_s - t_s.clip(self.t_s[0], self.t_s[-1]))[:, None]
         return states
 
@@ -131,7 +131,7 @@ def _doubt_merges(paths: list[Path]) -> None:
                 path.rows["doubtful"][row] = True
 
 
-def _interpolate(t_s: Floats, known_s: Floats, values: Floats) -> Floats:
+def interpolate(t_s: Floats, known_s: Floats, values: Floats) -> Floats:
     """Rows of `values` at `t_s`, held at the ends."""
     position = np.interp(t_s, known_s, np.arange(len(known_s)))
     before = position.astype(int)

@@ -54,6 +54,15 @@ class Residuals:
     """Columns x 2: the anchor, from the middle of the anchors."""
 
 
+def carried_at(part: Path, tall_m: float, scale: Scale, t_s: Floats) -> tuple[Floats, Floats]:
+    """Where a device on a piece would be, and the way from the camera to the piece's centre."""
+    camera = part.window.camera_at(t_s)
+    sight_m = (part.state_at(t_s)[:, :3] - camera) * scale.stretch_at(t_s)[:, None]
+    xyz = camera + sight_m
+    xyz[:, 2] += min(DEVICE_HEIGHT_M, tall_m) - tall_m / 2
+    return xyz, sight_m
+
+
 def find_residuals(
     part: Path, tall_m: float, scale: Scale, taller: Floats, hearing: Hearing, survey: Survey
 ) -> Residuals | None:
@@ -62,10 +71,7 @@ def find_residuals(
     t_s = hearing.t_s[cells]
     if not len(t_s):
         return None
-    camera = part.window.camera_at(t_s)
-    sight_m = (part.state_at(t_s)[:, :3] - camera) * scale.stretch_at(t_s)[:, None]
-    xyz = camera + sight_m
-    xyz[:, 2] += min(DEVICE_HEIGHT_M, tall_m) - tall_m / 2
+    xyz, sight_m = carried_at(part, tall_m, scale, t_s)
     apart_m = xyz - hearing.anchor_xyz[:, cells]
     expected_m = np.sqrt((apart_m**2).sum(axis=2)).clip(0.1)
 

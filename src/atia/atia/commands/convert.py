@@ -37,6 +37,8 @@ def convert(
     """
     configuration = override(load_config(config), settings)
     pseudonyms, mounts = Pseudonyms.load(configuration.key_file), load_rig(rig) if rig else None
+    if mounts and mounts.clock_offset_s():  # It holds for the bag as well, so it must not be in it already.
+        mounts = mounts.model_copy(update={"clock": None})
     with (
         open_recording(folder, configuration.recording, mounts, pseudonyms) as recording,
         progress_bar(f"Converting {folder.name}") as on_progress,

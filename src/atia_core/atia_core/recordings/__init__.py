@@ -19,9 +19,13 @@ def open_recording(
     settings: RecordingSettings | None = None,
     rig: "Rig | None" = None,
     pseudonyms: Pseudonyms | None = None,
+    uncalibrated: bool = False,
 ) -> "Recording":
-    """A recording that can be labelled. The InputError for one that cannot lists every reason."""
-    recording = survey_recording(path, settings, rig, pseudonyms)
+    """A recording that can be labelled. The InputError for one that cannot lists every reason.
+
+    `uncalibrated` lets it lack the places of its anchors and of a fixed camera; see `Placement`.
+    """
+    recording = survey_recording(path, settings, rig, pseudonyms, uncalibrated)
     if recording.faults:
         recording.close()
         raise InputError("\n".join(recording.faults))
@@ -33,6 +37,7 @@ def survey_recording(
     settings: RecordingSettings | None = None,
     rig: "Rig | None" = None,
     pseudonyms: Pseudonyms | None = None,
+    uncalibrated: bool = False,
 ) -> "Recording":
     """Whatever a recording holds, with what stops it from being labelled in its `faults`.
 
@@ -48,8 +53,8 @@ def survey_recording(
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if is_recording_folder(path):
-        return Recording(Folder(path, settings, conceal), rig or Rig())
+        return Recording(Folder(path, settings, conceal), rig or Rig(), uncalibrated)
 
     from atia_core.recordings.bag import Bag
 
-    return Recording(Bag(path, settings, conceal), rig or Rig())
+    return Recording(Bag(path, settings, conceal), rig or Rig(), uncalibrated)

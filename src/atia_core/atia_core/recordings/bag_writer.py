@@ -65,8 +65,10 @@ class BagWriter:
         if (message := encode.transforms(stamp_ns, transforms)).transforms:
             self._write("/tf_static" if static else "/tf", stamp_ns, message)
 
-    def range(self, reading: Range, anchor_frame: str) -> None:
-        self._write("/ranges", reading.stamp_ns, encode.range(reading, anchor_frame))
+    def range(self, reading: Range, anchor_frame: str, shifted_ns: int = 0) -> None:
+        """The message gets the stamp that the reading had before it was shifted."""
+        as_stamped = reading._replace(stamp_ns=reading.stamp_ns - shifted_ns)
+        self._write("/ranges", reading.stamp_ns, encode.range(as_stamped, anchor_frame))
 
     def frame(
         self,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from atia_core.frame_names import VEHICLE_FRAMES
 from atia_core.recordings.placement import Placement
 from atia_core.recordings.source import NS_PER_S, Source
 
@@ -13,9 +14,9 @@ _FARTHEST_ANCHOR_M = 500.0
 TOLERABLE_SKEW_S = 1.0  # Drivers deliver a burst's result some tenths of a second after measuring it.
 
 
-def range_faults(source: Source) -> Iterator[str]:
+def range_faults(source: Source, rig_offset_s: float) -> Iterator[str]:
     yield from _wrong_unit(source)
-    yield from _wrong_clock(source)
+    yield from _wrong_clock(source, rig_offset_s)
 
 
 def _wrong_unit(source: Source) -> Iterator[str]:
@@ -38,7 +39,7 @@ def _wrong_unit(source: Source) -> Iterator[str]:
         )
 
 
-def _wrong_clock(source: Source) -> Iterator[str]:
+def _wrong_clock(source: Source, rig_offset_s: float) -> Iterator[str]:
     count, first_ns, last_ns = source.timeline.row(
         "SELECT count(*), min(stamp_ns), max(stamp_ns) FROM ranges"
     )
@@ -46,7 +47,7 @@ def _wrong_clock(source: Source) -> Iterator[str]:
     if not count or not source.span_ns:
         return
     start_ns, end_ns = source.span_ns
-    offset_s = source.settings.range_clock_offset_s
+    offset_s = source.settings.range_clock_offset_s + rig_offset_s
     first_s, last_s = ((stamp_ns - start_ns) / NS_PER_S + offset_s for stamp_ns in (first_ns, last_ns))
     length_s = (end_ns - start_ns) / NS_PER_S
     times = f"ranges run from {first_s:.1f} to {last_s:.1f} s, and frames from 0 to {length_s:.1f} s"
@@ -61,16 +62,14 @@ def _wrong_clock(source: Source) -> Iterator[str]:
     if not fractional and length_s and (last_s - first_s) / length_s > 300:
         yield f"{source.origins.ranges}: {times}, which looks like milliseconds; give times in seconds"
     elif not during:
-        likely_s = offset_s - first_s if skew_s is None else -skew_s
+        likely_s = (offset_s - first_s if skew_s is None else -skew_s) - rig_offset_s
         yield (
             f"{source.origins.ranges}: the clocks of ranges and images do not overlap: {times}; "
             f"if they were recorded together, set `range_clock_offset_s` to about {likely_s:.2f}"
         )
     elif skew_s is not None and abs(skew_s + offset_s) > TOLERABLE_SKEW_S:
-        source.count(
-            f"ranges on a clock that seems to be off (try `range_clock_offset_s: {-skew_s:.2f}`)",
-            count,
-        )
+        fix = f"range_clock_offset_s: {-skew_s - rig_offset_s:.2f}"
+        source.count(f"ranges on a clock that seems to be off (try `{fix}`)", count)
 
 
 def detection_faults(source: Source) -> Iterator[str]:
@@ -131,7 +130,7 @@ def geometry_faults(source: Source, placement: Placement, stamps_ns: list[int]) 
     elif source.settings.camera_axes is None and down_up > -0.35 and view_up > -0.7:
         source.count("camera on its side or upside down (if it is not, see `camera_axes`)")
 
-    if placement.world_frame.rpartition("/")[2] in ("base_link", "base_footprint"):
+    if placement.world_frame.rpartition("/")[2] in VEHICLE_FRAMES:
         source.count("vehicle with no odometry, taken to stand still")
 
     stamp_ns, _ = posed[len(posed) // 2]

@@ -4,7 +4,7 @@ import itertools
 
 from atia_core.digests import digest_of
 from atia_core.errors import InputError
-from atia_core.frame_names import GROUND_FRAMES, WORLD_FRAMES, named
+from atia_core.frame_names import GROUND_FRAMES, VEHICLE_FRAMES, WORLD_FRAMES, named
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings.source import NS_PER_S, Source
 from atia_core.recordings.transforms import Chain
@@ -13,31 +13,44 @@ from atia_core.rig import AnchorMount, CameraMount, Rig
 
 _LONGEST_HOLD_NS = 200_000_000  # Poses may begin or end a frame or two away from the images.
 _MOUNTED = "{} (rig)"
+_OWN_WORLD = "world (unsurveyed)"  # What a recording fixes to its own world is of no use without the camera.
 
 
 class Placement:
-    def __init__(self, source: Source, rig: Rig) -> None:
+    """For calibration, a camera that nothing places stands at the world's origin and looks along x, and
+    anchors that nothing places are at the camera.
+    """
+
+    def __init__(self, source: Source, rig: Rig, uncalibrated: bool = False) -> None:
         self._source = source
         self._tree = source.tree
         self._rig = rig
         self._max_gap_ns = round(source.settings.max_pose_gap_s * NS_PER_S)
-        self._mount = self._choose_mount()
+        self.mount = self._choose_mount()
         self.camera_frame = self._mount_camera()
+        self.camera_unplaced = uncalibrated and self._stand_camera()
         self.world_frame = self._choose_world()
         self.camera = self._chain_to_camera()
         self._ground = self._chain_from_ground()
         self._anchor_mounts = self._mounts_by_pseudonym()
         self.anchors: dict[tuple[str, str], Chain] = {}
         """By an anchor's name and the frame that its readings give."""
-        self._place_anchors()
+        self.unplaced_anchors: set[str] = set()
+        self._place_anchors(uncalibrated)
+
+    @property
+    def on_vehicle(self) -> bool:
+        """By its frames alone, since a vehicle may stand still."""
+        frames = [*self._tree.lineage(self.camera_frame), self.mount.parent or ""]
+        return any(named(VEHICLE_FRAMES, frames))
 
     def camera_at(self, stamp_ns: int, hold_ns: int = _LONGEST_HOLD_NS) -> Pose | None:
         """None where the camera moves, unless poses enclose the time closely or one lies within `hold_ns`."""
         return self.camera.at(stamp_ns) if self.camera.is_known(stamp_ns, self._max_gap_ns, hold_ns) else None
 
     def height_at(self, stamp_ns: int) -> float | None:
-        if self._mount.height_m or not self._ground:
-            return self._mount.height_m or self._source.height_m
+        if self.mount.height_m or not self._ground:
+            return self.mount.height_m or self._source.height_m
         return round(self._ground.at(stamp_ns).xyz[2], 9)
 
     def anchor_at(self, name: str, frame: str, stamp_ns: int) -> Point:
@@ -47,6 +60,13 @@ class Placement:
         chain = self._tree.chain(self.camera_frame, self._mount_anchor(name, frame))
         assert chain
         return chain
+
+    def rides(self, name: str, frame: str) -> bool:
+        """Whether an anchor is fixed to the camera or its vehicle, and not to the world."""
+        if name in self.unplaced_anchors:
+            return False
+        lineage = list(self._tree.lineage(self._mount_anchor(name, frame)))
+        return self.camera_frame in lineage or any(named(VEHICLE_FRAMES, lineage))
 
     def digests(self) -> dict[str, str]:
         anchors = {(self._source.conceal(name), chain.digest()) for (name, _), chain in self.anchors.items()}
@@ -71,12 +91,12 @@ class Placement:
 
     def _mount_camera(self) -> str:
         frame = self._source.camera_frame or "camera"
-        if self._mount.frame and self._mount.frame in self._tree:
-            frame = self._mount.frame
+        if self.mount.frame and self.mount.frame in self._tree:
+            frame = self.mount.frame
         if self._source.settings.camera_axes == "body":
             self._tree.fix(f"{frame} (optical)", frame, BODY_FROM_OPTICAL)
             frame = f"{frame} (optical)"
-        parent, pose = self._mount.parent, self._mount.pose()
+        parent, pose = self.mount.parent, self.mount.pose()
         if parent and pose:
             if parent == "world":
                 parent = self.rigs_world(frame)
@@ -92,6 +112,14 @@ class Placement:
                 )
         return frame
 
+    def _stand_camera(self) -> bool:
+        """Not where anything moves, since the camera may ride on that."""
+        links = self._tree.links
+        if self.camera_frame in links or any(link.moves for link in links.values()):
+            return False
+        self._tree.fix(self.camera_frame, _OWN_WORLD, BODY_FROM_OPTICAL)
+        return True
+
     def rigs_world(self, camera_frame: str) -> str:
         """The frame that a rig file means by `world`."""
         _, *ancestors = self._tree.lineage(camera_frame)
@@ -102,6 +130,8 @@ class Placement:
         """A usual world that the camera is not joined to is chosen too: that shows up the missing transform,
         where falling back on the camera's own root would make a vehicle stand still.
         """
+        if self.camera_unplaced:
+            return _OWN_WORLD
         lineage = list(self._tree.lineage(self.camera_frame))
         found = itertools.chain(named(WORLD_FRAMES, lineage), named(WORLD_FRAMES, self._tree.frames()))
         return self._source.settings.world_frame or next(found, lineage[-1])
@@ -138,20 +168,23 @@ class Placement:
                 raise InputError(f"the rig lists anchor {name} twice, in different spellings; keep one")
         return mounts
 
-    def _place_anchors(self) -> None:
+    def _place_anchors(self, uncalibrated: bool) -> None:
         query = "SELECT DISTINCT anchor, anchor_frame FROM ranges"
         heard = self._source.timeline.database.execute(query).fetchall()
         lost = set()
         for name, frame in heard:
             if chain := self._tree.chain(self.world_frame, self._mount_anchor(name, frame)):
                 self.anchors[name, frame] = chain
+            elif uncalibrated:
+                self.anchors[name, frame] = self.camera
+                self.unplaced_anchors.add(name)
             else:
                 lost.add(name)
         if lost:
             self._source.faults.append(
                 f"{self._source.origins.anchors}: no position in `{self.world_frame}` for anchor "
                 f"{', '.join(sorted(lost)[:8])}, which ranges come from; "
-                "add it there, or place it in a file given with --rig"
+                "add it there, or give --rig a file that places it, such as `atia calibrate` writes"
             )
         heard_names = {self._source.conceal(name) for name, _ in heard}
         silent = [name for name in self._rig.anchors if self._source.conceal(name) not in heard_names]
@@ -166,7 +199,7 @@ class Placement:
         parent, pose = mount.parent, mount.pose()
         if parent is None or pose is None:
             return mount.frame or recorded_frame
-        if parent == "camera" or self._rig.cameras.get(parent) is self._mount:
+        if parent == "camera" or self._rig.cameras.get(parent) is self.mount:
             parent = self.camera_frame
         elif parent == "world":
             parent = self.rigs_world(self.camera_frame)

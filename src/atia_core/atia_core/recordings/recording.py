@@ -20,7 +20,7 @@ _SAMPLED_FRAMES = 200
 
 
 class Recording:
-    def __init__(self, source: Source, rig: Rig) -> None:
+    def __init__(self, source: Source, rig: Rig, uncalibrated: bool = False) -> None:
         self.source = source
         self.path = source.path
         self.identity = hashlib.sha256(source.footage).hexdigest()[:16]
@@ -35,7 +35,8 @@ class Recording:
         self.problems = source.problems
         """What is survived, in words that read well after the number. Streaming adds to it."""
         self.placement: Placement | None = None
-        self._check(rig)
+        self._rig_offset_s = rig.clock_offset_s(self.identity)
+        self._check(rig, uncalibrated)
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +96,7 @@ class Recording:
     def ranges(self, from_ns: int = -FOREVER_NS) -> Iterator[Range]:
         """On the camera's clock."""
         assert self.placement
-        offset_ns = round(self.source.settings.range_clock_offset_s * NS_PER_S)
+        offset_ns = round((self.source.settings.range_clock_offset_s + self._rig_offset_s) * NS_PER_S)
         readings = self.source.timeline.readings(from_ns - offset_ns)
         for stamp_ns, anchor, device, range_m, frame, rssi_dbm, std_m in readings:
             anchor_xyz = self.placement.anchor_at(anchor, frame, stamp_ns + offset_ns)
@@ -106,14 +107,14 @@ class Recording:
         count = self.frame_count or _SAMPLED_FRAMES
         return [self.source.stamp_ns(index) for index in range(0, count, count // _SAMPLED_FRAMES + 1)]
 
-    def _check(self, rig: Rig) -> None:
+    def _check(self, rig: Rig, uncalibrated: bool) -> None:
         source = self.source
-        self.faults += checks.range_faults(source)
+        self.faults += checks.range_faults(source, self._rig_offset_s)
         self.faults += checks.detection_faults(source)
         if source.camera_frame is None:
             return
         with source.noting_faults():
-            self.placement = placement = Placement(source, rig)
+            self.placement = placement = Placement(source, rig, uncalibrated)
             if source.span_ns:
                 stamps_ns = self.sampled_stamps_ns()
                 self.faults += checks.geometry_faults(source, placement, stamps_ns)

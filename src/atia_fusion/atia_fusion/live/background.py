@@ -44,6 +44,10 @@ class Beliefs(NamedTuple):
     by_track: dict[int, Belief]
 
 
+class Moved(NamedTuple):
+    anchors: list[str]
+
+
 class Parcel(NamedTuple):
     """A final frame or a run's end. It is unpacked only when its turn has come."""
 
@@ -53,12 +57,13 @@ class Parcel(NamedTuple):
 
 
 Request = list[Heard] | See | Flush
+Reply = Beliefs | Moved | Parcel
 
 
 class Background:
     """`deliver` is called from a thread of this class's own."""
 
-    def __init__(self, make: Callable[[], Hindsight], deliver: Callable[[Beliefs | Parcel], None]) -> None:
+    def __init__(self, make: Callable[[], Hindsight], deliver: Callable[[Reply], None]) -> None:
         context = multiprocessing.get_context("spawn")  # Forking would copy the locks of DDS's threads.
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, make), name="hindsight", daemon=True)
@@ -92,7 +97,7 @@ class Background:
                 self._connection.send(request)
             self._connection.send(None)
 
-    def _receive(self, deliver: Callable[[Beliefs | Parcel], None]) -> None:
+    def _receive(self, deliver: Callable[[Reply], None]) -> None:
         with suppress(EOFError, OSError):
             while True:
                 deliver(self._connection.recv())
@@ -115,6 +120,7 @@ class _Server:
         self._connection, self._hindsight = connection, hindsight
         self._asked_s: dict[str, float] = {}
         self._rested_s = 0.0
+        self._moved: list[str] = []
 
     def answer(self, request: Request) -> None:
         match request:
@@ -122,6 +128,9 @@ class _Server:
                 self._send(self._hindsight.add(glimpse))
                 if believe:
                     self._believe(glimpse.frame.camera)
+                if (moved := self._hindsight.moved_anchors) != self._moved:
+                    self._moved = moved
+                    self._connection.send(Moved(moved))
             case Flush(camera, ending):
                 self._send(self._hindsight.flush(camera))
                 if ending:

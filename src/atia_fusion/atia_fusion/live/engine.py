@@ -14,9 +14,10 @@ from threading import Event, Thread
 from atia_core.errors import InputError
 from atia_core.health import Setbacks
 from atia_core.records import Range, RunNotice, RunState
+from atia_fusion.calibration.watch import as_problems
 from atia_fusion.early import EarlyLabeler
 from atia_fusion.hindsight import Hindsight
-from atia_fusion.live.background import Background, Beliefs, Flush, Parcel, See
+from atia_fusion.live.background import Background, Beliefs, Flush, Moved, Reply, See
 from atia_fusion.live.channel import Channel
 from atia_fusion.live.outlet import Courier, EarlyFrame, Outlet
 from atia_fusion.live.setup import LiveSetup
@@ -51,6 +52,7 @@ class LiveEngine:
         """The proposers that are known to be needed are made first. This says why one could not be."""
         self.devices: set[str] = set()
         """Where the models run."""
+        self.moved_anchors: list[str] = []
         self._inbox = Inbox(
             settings.live.max_delay_s, {name: it.skipped for name, it in self.channels.items()}
         )
@@ -92,7 +94,8 @@ class LiveEngine:
 
     def problems(self) -> Counter[str]:
         """With ranges and boxes, which the cameras share."""
-        return self._lookouts.problems + self.left_out.counts("ranges left out")
+        left_out = self.left_out.counts("ranges left out")
+        return self._lookouts.problems + left_out + as_problems(self.moved_anchors)
 
     def _work(self) -> None:
         for name, topics in self._setup.cameras.items():
@@ -157,7 +160,7 @@ class LiveEngine:
         if not self._background.alive and not self._closing:
             self._log_fault("The hindsight process has died, with the frames that it held. Starting another.")
             self._background.close()
-            self._background = self._start_background()
+            self._background, self.moved_anchors = self._start_background(), []
         if idle:
             self._pass_on_ranges()
         for channel in self.channels.values():
@@ -207,9 +210,11 @@ class LiveEngine:
             partial(Hindsight, setup.settings.fusion, self._lookouts.vocabulary, offsets_m), self._receive
         )
 
-    def _receive(self, reply: Beliefs | Parcel) -> None:
+    def _receive(self, reply: Reply) -> None:
         if isinstance(reply, Beliefs):
             self.channels[reply.camera].early.beliefs = reply.by_track
+        elif isinstance(reply, Moved):
+            self.moved_anchors = reply.anchors
         else:
             self._courier.accept(reply)
 

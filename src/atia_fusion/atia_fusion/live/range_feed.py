@@ -26,8 +26,10 @@ class RangeFeed:
         conceal: Callable[[str], str],
         left_out: Setbacks,
         deliver: Callable[[Range], None],
+        rig_offset_s: float = 0.0,
     ) -> None:
-        self._offset_s = settings.range_clock_offset_s
+        self._setting_s = settings.range_clock_offset_s
+        self._offset_s = self._setting_s + rig_offset_s
         self._locator, self._conceal, self._left_out, self._deliver = locator, conceal, left_out, deliver
         self._leads = Leads()
         self._waiting: dict[str, deque[tuple[Range, str, float]]] = defaultdict(deque)
@@ -67,7 +69,7 @@ class RangeFeed:
             side = "ahead of" if skew_s > 0 else "behind"
             return (
                 f"the radios' clock seems to be {side} the camera's; it is by {abs(skew_s):.2f} s, so "
-                f"synchronise the computers, or set `range_clock_offset_s: {self._offset_s - skew_s:.2f}`"
+                f"synchronise the computers, or set `range_clock_offset_s: {self._setting_s - skew_s:.2f}`"
             )
         if sum(self._too_long) > JUDGED_READINGS / 2:
             return "the ranges look like millimetres or centimetres; publish them in metres"

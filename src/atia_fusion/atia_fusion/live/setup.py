@@ -48,5 +48,5 @@ class LiveSetup:
 
     def new_run(self, recording: str, camera: str) -> RunNotice:
         source = str(self.settings.bag or time.strftime("live-%Y-%m-%dT%Hh%M"))
-        settings = self._provenance | {"live": True}
+        settings = self._provenance | {"live": True, "rig_clock_offset_s": self.rig.clock_offset_s()}
         return RunNotice(recording, camera, source, RunState.RUNNING, -1, settings, {}, {})

@@ -50,7 +50,9 @@ class FusionNode(Shell):
             skipped = engine.channels[name].skipped
             feed = CameraFeed(name, topics, recording, locator, skipped, self._on_shot, settings.bag_identity)
             self._cameras[name] = CameraInputs(self, topics, feed, tf.rewind)
-        self._ranges = RangeFeed(recording, locator, conceal, engine.left_out, engine.add_range)
+        self._ranges = RangeFeed(
+            recording, locator, conceal, engine.left_out, engine.add_range, setup.rig.clock_offset_s()
+        )
         self._radios = [self._listen(topic) for topic in recording.range_topics or ["ranges"]]
         self._named_classes = bool(recording.class_names)
         self._polled_s = 0.0
@@ -137,6 +139,11 @@ class FusionNode(Shell):
             return Status("radios", Level.WARN, trouble, values)
         if cause := self._engine.left_out.latest(LATELY_S):
             return Status("radios", Level.WARN, f"ranges are left out: {cause}", values)
+        if moved := self._engine.moved_anchors:
+            fix = "put it back, or record a walk and run `atia calibrate`"
+            return Status(
+                "radios", Level.WARN, f"anchor {', '.join(moved)} seems to have moved; {fix}", values
+            )
         return Status("radios", Level.OK, "ranging", values)
 
 

@@ -26,6 +26,10 @@ class Proposer(ABC):
     def hear(self, reading: Range, carrier: Carrier) -> None:  # noqa: B027
         """Take note of a usable range."""
 
+    def without_pose(self) -> "Proposer":
+        """One whose boxes do not depend on the camera's tilt and height, for measuring those."""
+        return self
+
     def look_again(self, frame: Frame, expected_xyxy: Floats) -> Boxes:
         """Search an earlier frame closely, around boxes where the radio expects a carrier."""
         return Boxes()

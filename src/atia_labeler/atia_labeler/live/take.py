@@ -29,6 +29,8 @@ class Take:
         self._seam = Seam(dataset, run)
         self._frames = FrameWriter(dataset, run, labeler)
         self._split_ends_s = -math.inf
+        # Left in the bag, a rig's clock offset would count twice when the bag is used with that rig.
+        self._shifted_ns = round(run.settings.get("rig_clock_offset_s", 0) * 1e9)
         # After a kill, either the bag or the dataset may reach further than the other.
         self._bagged_ns = self.bag.end_ns()
 
@@ -66,7 +68,7 @@ class Take:
             anchor = anchor_frame(reading.anchor)
             if placed != (placed := (reading.stamp_ns, anchor)):
                 writer.transforms(reading.stamp_ns, [(WORLD, anchor, Pose(reading.anchor_xyz))])
-            writer.range(reading, anchor)
+            writer.range(reading, anchor, self._shifted_ns)
         camera, optical = ros_name(self.run.camera), optical_frame(self.run.camera)
         pose = Pose.from_matrix(frame.world_from_camera)
         writer.transforms(frame.stamp_ns, camera_and_ground(optical, pose, frame.height_m))

@@ -1,11 +1,8 @@
 """The motion proposer: foreground, then silhouettes, then boxes."""
 
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from math import ceil, sqrt
 
-import cv2
 import numpy as np
 
 from atia_core.arrays import Floats, Pixels
@@ -16,14 +13,13 @@ from atia_core.records import Frame
 from atia_core.registry import Registry
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.proposers.motion.background import LEARN_EVERY_S, Background
+from atia_fusion.proposers.motion.blobs import BlobProposer
 from atia_fusion.proposers.motion.fitting import GLIMPSE_FILL, RIVAL_FILL, explain
 from atia_fusion.proposers.motion.outlines import boxes_and_scores
+from atia_fusion.proposers.motion.patches import patches, shrunk, working_lens
 from atia_fusion.proposers.motion.silhouettes import catalogue
 
 DEFAULT_CLASS = "person"  # What a shape is taken for unless another class fits it clearly better.
-WORKING_PIXELS = 150_000  # Images are shrunk to at most this, so that every camera costs the same.
-PATCH_GAP_PX = (27, 7)  # Down and across. Closer pieces may be one object, cut by a sign or a post.
-LEAST_PATCH_PX = 15
 LEAST_HELD_SCORE = 0.1  # Weaker boxes do not stop the background from learning what is in them.
 MOST_KEPT = 120  # So many previewed images are kept shrunk, which saves decoding them again.
 TURNED = 0.01  # Radians. A smaller change of the camera's tilt hardly moves the silhouettes.
@@ -55,7 +51,7 @@ class MotionProposer(Proposer):
         moment = (frame.lens, int(frame.t_s / LEARN_EVERY_S))
         room = len(self._kept) < MOST_KEPT
         if room or moment not in self._previews:
-            image = _shrunk(frame.picture.pixels(), frame.lens)
+            image = shrunk(frame.picture.pixels(), frame.lens)
             self._previews.setdefault(moment, image)
             if room:
                 self._kept[frame.index, frame.stamp_ns] = image
@@ -65,7 +61,7 @@ class MotionProposer(Proposer):
             return Boxes()
         image = self._kept.pop((frame.index, frame.stamp_ns), None)
         if image is None:
-            image = _shrunk(frame.picture.pixels(), frame.lens)
+            image = shrunk(frame.picture.pixels(), frame.lens)
         self._await_aim()
         if frame.lens != self._lens or np.linalg.norm(frame.world_from_camera[2, :3] - self._up) > TURNED:
             self._aim(frame)
@@ -74,11 +70,14 @@ class MotionProposer(Proposer):
             self._previews.clear()
             self._background = Background(previews or [image], frame.t_s)
         foreground = self._background.foreground(image)
-        boxes = sum((self._boxes_in(*patch) for patch in _patches(foreground)), Boxes())
+        boxes = sum((self._boxes_in(*patch) for patch in patches(foreground)), Boxes())
         height, width = foreground.shape
         xyxy = boxes.xyxy.clip(0, (width, height) * 2)
         self._background.learn(image, frame.t_s, xyxy[boxes.scores > LEAST_HELD_SCORE])
         return replace(boxes, xyxy=xyxy * ((frame.lens.width / width, frame.lens.height / height) * 2))
+
+    def without_pose(self) -> Proposer:
+        return BlobProposer(self.lead_s)
 
     def _await_aim(self) -> None:
         aiming, self._aiming = self._aiming, None
@@ -93,7 +92,7 @@ class MotionProposer(Proposer):
                 "give height_m in camera.yaml or in the rig file"
             )
         self._lens, self._up, self._background = None, frame.world_from_camera[2, :3], None
-        self._catalogue = catalogue(self._classes, _working_lens(frame.lens), self._up, frame.height_m)
+        self._catalogue = catalogue(self._classes, working_lens(frame.lens), self._up, frame.height_m)
         if not len(self._catalogue.silhouettes.kinds):
             raise InputError(
                 f"{frame.camera}: the motion proposer sees no ground near enough for anyone to stand on: "
@@ -113,30 +112,3 @@ class MotionProposer(Proposer):
         fitted = explain(canvas, candidates.from_origin(x, y))
         xyxy, scores = boxes_and_scores(canvas, fitted)
         return Boxes(xyxy + np.array([x, y, x, y]), scores, self._names[fitted.kinds])
-
-
-def _patches(foreground: Floats) -> Iterator[tuple[int, int, Floats]]:
-    """Parts of the foreground that can be explained apart: each one's left, top and pixels."""
-    joined = cv2.dilate((foreground == 1).view(np.uint8), np.ones(PATCH_GAP_PX, np.uint8))
-    for contour in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        left, top, width, height = cv2.boundingRect(contour)
-        inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [contour], (1,), offset=(-left, -top))
-        patch = foreground[top : top + height, left : left + width] * inside
-        x, y, width, height = cv2.boundingRect((patch > 0).view(np.uint8))
-        if patch.sum() >= LEAST_PATCH_PX:
-            yield left + x, top + y, patch[y : y + height, x : x + width]
-
-
-def _working_lens(lens: Lens) -> Lens:
-    step = ceil(sqrt(lens.width * lens.height / WORKING_PIXELS))
-    width, height = lens.width // step, lens.height // step
-    x, y = width / lens.width, height / lens.height
-    return replace(
-        lens, width=width, height=height, fx=lens.fx * x, fy=lens.fy * y, cx=lens.cx * x, cy=lens.cy * y
-    )
-
-
-def _shrunk(pixels: Pixels, lens: Lens) -> Pixels:
-    """Linear interpolation reads few of a large image's pixels, and a still scene aliases alike each time."""
-    working = _working_lens(lens)
-    return cv2.resize(pixels, (working.width, working.height), interpolation=cv2.INTER_LINEAR)
