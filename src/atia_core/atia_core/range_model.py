@@ -46,11 +46,16 @@ class Cells:
     """By link: the typical noise of one reading."""
 
 
+def drift_variance(noise_m: Floats, other_noise_m: Floats) -> Floats:
+    """The covariance of the drift in two ranges of one link, at one moment."""
+    return DRIFT_M**2 + DRIFT_PER_NOISE**2 * noise_m * other_noise_m
+
+
 def multipath_covariance(t_s: Floats, anchors: Ints, noise_m: Floats) -> Floats:
     """The covariance of the lasting errors among ranges of one device, for each row of `noise_m`."""
     same_link = anchors[:, None] == anchors
     drifting = same_link * np.exp(np.abs(t_s[:, None] - t_s) / -DRIFT_S)
-    drift_m2 = DRIFT_M**2 + DRIFT_PER_NOISE**2 * noise_m[:, :, None] * noise_m[:, None]
+    drift_m2 = drift_variance(noise_m[:, :, None], noise_m[:, None])
     return DEVICE_OFFSET_M**2 + LINK_OFFSET_M**2 * same_link + drift_m2 * drifting
 
 

@@ -62,7 +62,7 @@ def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
 
     cell = np.round((t_s - cells_s[0]) / CELL_S).astype(int)
     rssi_dbm = np.array(strengths, dtype=float)
-    blocked = _blocked(device, cell, range_m[device, anchor, cell], rssi_dbm, (len(devices), len(cells_s)))
+    blocked = faded(device, cell, range_m[device, anchor, cell], rssi_dbm, (len(devices), len(cells_s)))
     return Hearing(devices, anchors, cells_s, anchor_xyz, range_m, weight, blocked, noise_m)
 
 
@@ -73,12 +73,15 @@ def _numbered(names: Sequence[str]) -> tuple[list[str], Ints]:
     return list(numbers), each
 
 
-def _blocked(device: Ints, cell: Ints, range_m: Floats, rssi_dbm: Floats, shape: tuple[int, int]) -> Floats:
-    """Compare each device's signal, less the loss in free space, with its own unblocked level."""
+def faded(source: Ints, cell: Ints, range_m: Floats, rssi_dbm: Floats, shape: tuple[int, int]) -> Floats:
+    """Sources x cells: the chance that something blocks a source, which is a device or one of its links.
+
+    Its signal, less the loss in free space, is compared with its own unblocked level.
+    """
     known = np.isfinite(rssi_dbm)
     if not known.any():
         return np.zeros(shape)
-    slot, size = (device * shape[1] + cell)[known], shape[0] * shape[1]
+    slot, size = (source * shape[1] + cell)[known], shape[0] * shape[1]
     level_db = rssi_dbm[known] + 20 * np.log10(range_m[known].clip(1))
     level_db -= np.median(level_db)
     count, total_db = (

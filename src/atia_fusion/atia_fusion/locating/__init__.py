@@ -1,0 +1,1 @@
+"""Tracks from ranges alone."""

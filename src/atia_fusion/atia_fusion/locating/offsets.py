@@ -1,0 +1,38 @@
+"""How much too long each link reads: its anchor's offset, which all devices share, and one of its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from atia_core.arrays import Floats
+from atia_core.range_model import DEVICE_OFFSET_M, LINK_OFFSET_M
+from atia_fusion.locating.site import Site
+from atia_fusion.survey import FAR_OFFSET_M, SHARED_OFFSET_M, USUAL_OFFSET_M
+
+OWN_OFFSET_M = 0.35  # Less than fusion allows: with no camera to check them, offsets take up blocked paths.
+
+
+class OffsetPrior(NamedTuple):
+    anchor_m: Floats
+    anchor_m2: Floats
+    """Anchors x anchors."""
+    multipath: float = 1.0
+    """Links differ less where there is little of it."""
+
+    def pool(self, information: Floats, pull: Floats) -> tuple[Floats, Floats]:
+        """Each device's offsets and their covariance, from the normal equations of each about its own."""
+        same = np.eye(len(self.anchor_m))
+        link_m2 = min(self.multipath, 1) * (DEVICE_OFFSET_M**2 + LINK_OFFSET_M**2 * same)
+        passed_on, known = np.linalg.inv(same + information @ link_m2), np.linalg.inv(self.anchor_m2)
+        anchor_m2 = np.linalg.inv(known + (passed_on @ information).sum(axis=0))
+        anchor_m = anchor_m2 @ (known @ self.anchor_m[:, None] + (passed_on @ pull).sum(axis=0))
+        kept, own_m2 = passed_on.swapaxes(1, 2), link_m2 @ passed_on
+        return (kept @ anchor_m + own_m2 @ pull)[..., 0], own_m2 + kept @ anchor_m2 @ passed_on
+
+
+def offset_prior(site: Site, far_m: Floats) -> OffsetPrior:
+    """`far_m` is by anchor: an offset of many metres that the ranges have shown, or 0."""
+    unknown = np.isnan(site.offset_m)
+    own_m = np.where(unknown, np.where(far_m > 0, FAR_OFFSET_M[1], OWN_OFFSET_M), site.offset_std_m)
+    anchor_m2 = SHARED_OFFSET_M**2 * np.outer(unknown, unknown) + np.diag(own_m**2 + 1e-6)
+    return OffsetPrior(np.where(unknown, USUAL_OFFSET_M + far_m, site.offset_m), anchor_m2)
