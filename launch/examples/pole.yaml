@@ -13,3 +13,14 @@ recorder:
   budget_gb: 200
   training_bags: false                    # They would double what each frame takes.
 
+# The pole kit of docs/kit.md. A radio is named like its anchor in the rig.
+# radios:
+#   pole:
+#     kind: esp32
+#     port: /dev/ttyUSB0
+#     devices: [tag01, tag02]
+#   others:                               # The boards at the fence and the shed, through `atia ranges --send`.
+#     kind: udp
+#     listen: 0.0.0.0:5750
+#     shared_key_file: radios.key
+#     devices: [tag01, tag02]

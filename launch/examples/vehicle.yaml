@@ -18,6 +18,13 @@ recorder:
   budget_gb: 100
   keep_free_gb: 5
 
+# The robot kit of docs/kit.md. A radio is named like its anchor in the rig.
+# radios:
+#   left:
+#     kind: esp32
+#     port: /dev/ttyUSB0
+#     devices: [tag01, tag02]
+
 # To try the rig out without radios:
 # radios:
 #   trial: {kind: simulate, devices: 5}

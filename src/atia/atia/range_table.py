@@ -2,6 +2,7 @@
 
 import csv
 import filecmp
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -16,11 +17,12 @@ from atia_ftm_driver.backends.base import Measurement
 
 HEADER = (*COLUMNS, "rssi_dbm", "std_m")
 Cells = tuple[str, ...]
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
     """A sender chooses its own names, and a terminal would obey their control characters."""
-    return text if text.isprintable() else "".join(it if it.isprintable() else "?" for it in text)
+    return _CONTROLS.sub("?", text)
 
 
 def cells_of(measurement: Measurement, zero_ns: int, conceal: Callable[[str], str]) -> Cells:

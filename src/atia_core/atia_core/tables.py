@@ -13,6 +13,7 @@ from atia_core.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
+_LONGEST_HEADER = 1 << 16
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 ])\d{3}((?P=group)\d{3})*([.,]\d+)?")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # What `surrogateescape` makes of such bytes.
@@ -201,7 +202,10 @@ def _dialect(delimiter: str) -> type[csv.Dialect]:
 def _find_header(path: Path, file: TextIO, columns: Sequence[str], name_of: Callable[[str], str]) -> _Table:
     """The header is the first line that holds every column, and it shows the delimiter."""
     missing = list(columns)
-    for number, line in enumerate(islice(file, _MOST_TITLE_LINES), start=1):
+    for number in range(1, _MOST_TITLE_LINES + 1):
+        line = file.readline(_LONGEST_HEADER)
+        if len(line) in (0, _LONGEST_HEADER):
+            break
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], _dialect(delimiter)), [])
             names = [name_of(cell) for cell in cells]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from atia_ftm_driver.formats import android, dwm1001, esp32, iw, packets
 from atia_ftm_driver.formats.result import LineParser, Result
 
 RESTART_NS = 5 * 10**9  # Results that are out of order lie closer together than this.
+MOST_PREAMBLE_LINES = 5000  # Before a radio's first line. A board's start-up takes a hundred.
 _IW_REQUEST = re.compile(r"^\S{17} .*\b(bw|cf)=\d")
 
 
@@ -89,7 +91,7 @@ def recognise(path: Path) -> LogKind:
         refusal = error
     advice = "Atia reads the output of iw, an ESP32 or a DWM1001, a file of UDP packets, a ranges.csv, and "
     advice += "an Android table that has columns for the distance and the anchor's MAC address"
-    for line in _lines(path):
+    for line in islice(_lines(path), MOST_PREAMBLE_LINES):
         for signature, kind in _BY_SIGNATURE.items():
             if signature.search(line):
                 return kind

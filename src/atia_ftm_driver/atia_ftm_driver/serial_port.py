@@ -2,6 +2,7 @@
 
 import errno
 import re
+import termios
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -33,8 +34,10 @@ class SerialPort:
         self._unfinished = b""
         try:
             self._port = serial.Serial(str(path), baud, timeout=POLL_S, write_timeout=1, exclusive=True)
-        except OSError as error:
-            cause = _OPENING_FAULTS.get(error.errno or 0, "is not a serial port; look in /dev/serial/by-id")
+        except (OSError, termios.error, ValueError) as error:
+            cause = _OPENING_FAULTS.get(
+                error.args[0], "is not a serial port of that speed; see /dev/serial/by-id"
+            )
             raise InputError(f"{path} {cause}") from None
 
     def close(self) -> None:

@@ -179,7 +179,9 @@ def test_android_results_that_are_no_ranges_are_named(android):
         assert wanted in result.failure if result.failure else result.range_m == wanted
 
 
-@pytest.mark.parametrize("text", [f"time,mac,distance\n1,{A},4", f"time,mac,distance_m\n1.5,{A},4"])
+@pytest.mark.parametrize(
+    "text", [f"time,mac,distance\n1,{A},4", f"time,mac,distance_m\n1.5,{A},4", f"mac;distance_mm\n{A};4.250"]
+)
 def test_an_android_unit_is_never_guessed(android, text):
-    with pytest.raises(InputError, match="has no unit"):
+    with pytest.raises(InputError, match=r"has no unit|thousands"):
         android(text)

@@ -37,6 +37,7 @@ _NANOSECONDS = {
     "ns": 1,
     "nanos": 1,
 }
+_THOUSANDS = re.compile(r"-?\d{1,3}[.,]\d{3}")
 _TRUE = ("true", "1", "yes")
 
 _FAILED = "the phone got no result; check that the anchor is in reach, and leave 200 ms between requests"
@@ -81,6 +82,8 @@ def _result(path: Path, row: Row) -> Result:
     unit_m = _METRES.get(_unit(row.heading("distance")))
     if not unit_m:
         raise InputError(f"{path}: the distance's heading has no unit; end it with (mm) or (m)")
+    if unit_m == _METRES["mm"] and _THOUSANDS.fullmatch(row.text("distance")):
+        raise InputError(f"{path}, line {row.line}: save millimetres without a thousands separator")
     return result._replace(
         peer=row.text("address"),
         range_m=distance * unit_m,

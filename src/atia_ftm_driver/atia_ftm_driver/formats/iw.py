@@ -75,12 +75,14 @@ class IwParser:
         if self._takes(self._result, line):
             return []
         # It may be what is left of the next peer's first line, so the fields that follow are nobody's.
-        self._result = self._result.failed(self._result.failure or GARBLED)
-        return self._close()
+        return self._break_off(GARBLED)
 
     def finish(self) -> list[Result]:
+        return self._break_off(CUT_SHORT)
+
+    def _break_off(self, cause: str) -> list[Result]:
         if self._result and not self._result.failure and _may_be_cut(self._fields):
-            self._result = self._result.failed(CUT_SHORT)
+            self._result = self._result.failed(cause)
         return self._close()
 
     def _takes(self, result: Result, line: str) -> bool:
@@ -111,7 +113,7 @@ def _begun(peer: re.Match[str]) -> Result:
 
 def _may_be_cut(fields: dict[str, int]) -> bool:
     """Only a later line shows that a number has all its digits."""
-    return not fields or next(reversed(fields)) in ("RTT_AVG", "DIST_AVG", "RTT_VARIANCE", "DIST_VARIANCE")
+    return not {"RTT_AVG", "DIST_AVG"} & set(list(fields)[:-1]) or next(reversed(fields)).endswith("VARIANCE")
 
 
 def _measured(result: Result, fields: dict[str, int]) -> Result:
