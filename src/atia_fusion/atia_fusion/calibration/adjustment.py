@@ -38,7 +38,7 @@ class Anchor:
 
 class CameraDoubt(NamedTuple):
     scale_std: float
-    """Of the log of a fixed camera's height."""
+    """Of the log of the walk's distance, where the camera's height is to be found, and otherwise 0."""
     covariance: Floats
     """Of the unknowns of the camera's survey."""
     slope: Floats
@@ -75,6 +75,14 @@ class Fit:
     def anchor_covariance(self, anchor: int) -> Floats:
         own = slice(_ANCHORS + 4 * anchor, _ANCHORS + 4 * anchor + 4)
         return self.covariance[own, own]
+
+    def given_the_camera(self) -> "Fit":
+        """With the covariance that is left if the camera's errors are right, as they are for fusion too."""
+        camera = np.r_[SCALE, _ANCHORS + self.anchors.size : len(self.values)]
+        shared = self.covariance[camera]
+        return replace(
+            self, covariance=self.covariance - shared.T @ np.linalg.solve(shared[:, camera], shared)
+        )
 
     def with_anchor(self, anchor: int, row: Floats) -> "Fit":
         changed = replace(self, values=self.values.copy())
@@ -127,7 +135,7 @@ class Adjustment:
         readings = Readings(*map(np.concatenate, zip(*parts, strict=True)))
         # What the survey's errors do to the walk as a whole counts as its scale, which is then one unknown.
         shared = readings.design.mean(axis=0)
-        self._scale_m2 = camera.scale_std**2 + shared @ camera.covariance @ shared
+        self._scale_m2 = camera.scale_std**2 or shared @ camera.covariance @ shared
         self.readings = readings._replace(design=readings.design - shared)
         self._whiten = sparse.block_diag([sparse.csr_array(block) for block in blocks], format="csr")
 
@@ -150,13 +158,12 @@ class Adjustment:
         information = found.jac.T @ found.jac
         log_occam = np.log(prior.diagonal()).sum() - np.linalg.slogdet(information)[1] / 2
         # Where the ranges scatter more than the model says, they are trusted so much less.
-        excess = max(2 * found.cost / len(self.readings.t_s), 1)
-        return Fit(
-            found.x,
-            start.far,
-            excess * np.linalg.inv(information),
-            float(log_occam + log_chance_of(start.far) - found.cost / excess),
-        )
+        count = len(self.readings.t_s)
+        ranges_cost, prior_cost = (part @ part / 2 for part in np.split(found.fun, [count]))
+        excess = max(2 * ranges_cost / count, 1)
+        cost = prior_cost + ranges_cost / excess + count / 2 * np.log(excess)
+        log_evidence = float(log_occam + log_chance_of(start.far) - cost)
+        return Fit(found.x, start.far, excess * np.linalg.inv(information), log_evidence)
 
     def ground(self, fit: Fit, level: bool) -> Ground:
         """The plane that was walked on, now that the ranges have given the picture its scale."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from atia_core.arrays import Floats
 from atia_core.records import Frame
-from atia_fusion.calibration.grids import rings_m
+from atia_fusion.calibration.grids import extent_m, rings_m
 from atia_fusion.calibration.legs import Leg
 from atia_fusion.outline import body_axes
 
@@ -23,7 +23,7 @@ def level_axes(frame: Frame) -> Floats:
 
 def lacking_way(legs: Sequence[Leg], frame: Frame) -> str | None:
     """For a walk along one line, or in one spot."""
-    walk_m = np.concatenate([leg.at(np.linspace(*leg.span_s, 8))[1][:, :2] for leg in legs])
+    walk_m = np.concatenate([leg.sketch[1][:, :2] for leg in legs])
     spreads_m2, axes = np.linalg.eigh(np.cov(level_axes(frame) @ walk_m.T))
     depth, width = "towards the camera and away from it", "from one side of the picture to the other"
     if spreads_m2[1] < NARROW_M**2:
@@ -33,9 +33,8 @@ def lacking_way(legs: Sequence[Leg], frame: Frame) -> str | None:
 
 def probes_m(walk_m: Floats, frame: Frame) -> Floats:
     """Places in view, in and about a walk. Both are given from the camera, in the world's axes."""
-    middle_m = walk_m.mean(axis=0)
-    radius_m = np.quantile(np.linalg.norm(walk_m - middle_m, axis=1), 0.9) + BEYOND_M
-    places_m = middle_m + rings_m(radius_m, farthest_m=0)
+    middle_m, radius_m = extent_m(walk_m)
+    places_m = middle_m + rings_m(radius_m + BEYOND_M, farthest_m=0)
     pixels = frame.lens.project(places_m @ frame.world_from_camera[:3, :3])
     in_view = ((pixels > 0) & (pixels < (frame.lens.width, frame.lens.height))).all(axis=1)
     return np.vstack([middle_m, places_m[in_view]])

@@ -16,8 +16,12 @@ from atia_fusion.calibration.pole import Stance
 from atia_fusion.calibration.rivals import Rivals
 
 LEAST_CELLS = 10
-MOST_RANGE_STD_M = 1.0  # Over the ground in view. Beyond it, the anchor would mislead fusion.
+# How wrong an anchor's predicted ranges may be before they mislead fusion: all alike, as by the walker's
+# own tag, and on top of that from place to place over the ground in view.
+MOST_LEVEL_STD_M = 1.5
+MOST_WARP_M = 1.0
 SURE_PLACE_M = 2.0
+MOST_PLACE_STD_M = 6.0
 ASSUMED_OFFSET_M = 0.75  # The walk has hardly narrowed what was expected of the offset.
 MOST_CLOCK_STD_S = 0.3
 
@@ -38,8 +42,7 @@ class AnchorFinding:
 
     @property
     def place_std_m(self) -> float:
-        """On the ground, in the worst direction."""
-        return float(np.sqrt(np.linalg.eigvalsh(self.covariance_m2[:2, :2])[-1]))
+        return _worst_m(self.covariance_m2)
 
 
 @dataclass(frozen=True)
@@ -98,11 +101,14 @@ def conclude(
         said_xyz, covariance = mounting.trail.xyz[0], fit.anchor_covariance(number)
         std_m = rivals.range_std_m(number, camera_xyz + probes - said_xyz)
         heard = int(np.count_nonzero(r.anchor == number)) >= LEAST_CELLS
+        predicts = bool(
+            std_m.min() <= MOST_LEVEL_STD_M and np.mean(std_m**2) - std_m.min() ** 2 <= MOST_WARP_M**2
+        )
         finding = AnchorFinding(
             name=mounting.name,
             place="moved" if moved else "found" if free else "kept",
             riding=mounting.riding,
-            determined=heard and float(np.mean(std_m**2)) ** 0.5 <= MOST_RANGE_STD_M,
+            determined=heard and predicts and _worst_m(covariance) <= MOST_PLACE_STD_M,
             said_xyz=said_xyz,
             xyz=said_xyz + (fit.anchors[number, :3] + lift_m) * free,
             covariance_m2=covariance[:3, :3],
@@ -115,7 +121,7 @@ def conclude(
         nearer = way_to(finding.xyz - camera_xyz - probes[0], first)
         usual = free and not fit.far[number] and mounting.name not in matching.offsets_m
         assumed = usual and matching.on_pole and finding.offset_std_m > ASSUMED_OFFSET_M
-        anchors.append(replace(finding, advice=_advice(finding, heard, assumed, way, nearer)))
+        anchors.append(replace(finding, advice=_advice(finding, heard, predicts, assumed, way, nearer)))
 
     trace = Trace(r.anchor, r.device, camera_xyz + walk_m, adjustment.distances_m(fit), r.range_m)
     clock = fit.values[CLOCK], np.sqrt(fit.covariance[CLOCK, CLOCK])
@@ -123,9 +129,21 @@ def conclude(
     return Findings(first, stance, anchors, *clock, start.log_odds_by_clock, frames[-1].t_s, trace)
 
 
-def _advice(anchor: AnchorFinding, heard: bool, assumed: bool, way: str, nearer: str) -> str | None:
+def _worst_m(covariance_m2: Floats) -> float:
+    """The standard deviation on the ground, in the worst direction."""
+    return float(np.sqrt(np.linalg.eigvalsh(covariance_m2[:2, :2])[-1]))
+
+
+def _advice(
+    anchor: AnchorFinding, heard: bool, predicts: bool, assumed: bool, way: str, nearer: str
+) -> str | None:
     if not heard:
         return f"Anchor {anchor.name} hardly ranged anybody in view. Walk nearer to it, and stay in view."
+    if not anchor.determined and predicts:
+        return (
+            f"The place of anchor {anchor.name} cannot be told from its offset. Walk {nearer}, past it if "
+            "you can. Or hold the tag against it, and give what it reads as its `offset_m`, with --rig."
+        )
     if not anchor.determined:
         what = "offset" if anchor.place == "kept" else "place"
         return f"The {what} of anchor {anchor.name} is not determined. Also walk {way}."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from atia_core.arrays import Floats, Mask
-from atia_fusion.calibration.legs import Leg, Trail
+from atia_fusion.calibration.legs import Trail
 from atia_fusion.calibration.search import Belief, Grid
 from atia_fusion.survey import Survey, Unknown
 
@@ -27,11 +27,10 @@ def rings_m(radius_m: float, farthest_m: float = FARTHEST_M) -> Floats:
     return np.column_stack([places.real, places.imag, np.zeros(len(places))])
 
 
-def around(legs: Sequence[Leg]) -> Floats:
-    """Places in the world, as high as the devices, about where the legs were walked."""
-    xyz = np.concatenate([leg.at(np.linspace(*leg.span_s, 8))[0] for leg in legs])
+def extent_m(xyz: Floats) -> tuple[Floats, float]:
+    """The middle of a walk, and the radius that holds most of it."""
     middle = xyz.mean(axis=0)
-    return middle + rings_m(max(np.quantile(np.linalg.norm(xyz - middle, axis=1), 0.9), 5))
+    return middle, float(np.quantile(np.linalg.norm(xyz - middle, axis=1), 0.9))
 
 
 def offset_prior(known_m: Sequence[float | None], far: Mask) -> tuple[Floats, Floats]:

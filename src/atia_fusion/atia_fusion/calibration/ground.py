@@ -17,6 +17,7 @@ from atia_fusion.outline import place
 BOX_ERROR = 0.04  # Of a box's height, as it lasts for about a second.
 LEANING_RAD = 0.3  # Nobody mounts a camera with much more roll, unless on purpose.
 LEAST_TILT_RAD = np.radians(0.8)  # People are not cuboids, and a proposer pads small boxes more than large.
+LOWEST_M = 0.2
 FIRST_PITCHES_RAD = np.radians([5, 25, 55])
 
 
@@ -42,7 +43,7 @@ def log_drops_m(edges: Floats, person: ObjectClass, tilt_rad: Floats) -> Floats:
     """For each box, the log of the camera's height above its feet."""
     sizes_m = np.tile([person.length_m, person.width_m, person.height_m], (len(edges), 1))
     centres = place(edges, sizes_m, world_from_camera(np.zeros(3), tilt_rad, 0.0))
-    return np.log((person.height_m / 2 - centres[:, 2]).clip(0.05))
+    return np.log((person.height_m / 2 - centres[:, 2]).clip(LOWEST_M / 4))
 
 
 def fit_footing(edges: Floats, tracks: Ints, person: ObjectClass, roll_rad: float = 0.0) -> Footing:
@@ -58,10 +59,8 @@ def fit_footing(edges: Floats, tracks: Ints, person: ObjectClass, roll_rad: floa
         return np.append(errors / BOX_ERROR, (unknowns[0] - roll_rad) / LEANING_RAD)
 
     starts = [np.array([roll_rad, pitch_rad]) for pitch_rad in FIRST_PITCHES_RAD]
-    fits = [
-        least_squares(misfits, [*tilt, np.median(log_drops_m(edges, person, tilt))], loss="soft_l1")
-        for tilt in starts
-    ]
+    bounds = ([-np.inf, -np.inf, np.log(LOWEST_M)], np.inf)
+    fits = [least_squares(misfits, [*tilt, 1.0], bounds=bounds, loss="soft_l1") for tilt in starts]
     best = min(fits, key=lambda fit: fit.cost)
     covariance = np.linalg.inv(best.jac.T @ best.jac + np.eye(3)) * max(2 * best.cost / len(edges), 1)
     return Footing(

@@ -36,10 +36,17 @@ class Leg:
         return float(first), float(last)
 
     @property
+    def sketch(self) -> tuple[Floats, Floats]:
+        """`at` a few times."""
+        return self.at(np.linspace(*self.span_s, 8))
+
+    @property
     def worth(self) -> float:
-        t_s = np.linspace(*self.span_s, 8)
-        travel_m = np.linalg.norm(np.diff(self.at(t_s)[1], axis=0), axis=1).sum()
-        return float(min(np.ptp(t_s), travel_m / BRISK_MPS + np.ptp(t_s) / 4))
+        travel_m, length_s = (
+            np.linalg.norm(np.diff(self.sketch[1], axis=0), axis=1).sum(),
+            np.ptp(self.span_s),
+        )
+        return float(min(length_s, travel_m / BRISK_MPS + length_s / 4))
 
     def at(self, t_s: Floats) -> tuple[Floats, Floats]:
         """Where its device would be, and the way to it from the camera."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from atia_fusion.association import FAR_OFFSET_M, Associator
 from atia_fusion.calibration.adjustment import CLOCK, HELD, SCALE, Adjustment, Anchor, CameraDoubt, Fit
 from atia_fusion.calibration.advice import lacking_way
 from atia_fusion.calibration.footage import Tracks
-from atia_fusion.calibration.grids import around, grid_of
+from atia_fusion.calibration.grids import extent_m, grid_of, rings_m
 from atia_fusion.calibration.legs import Leg, best_legs
 from atia_fusion.calibration.rivals import Rivals, find_rivals
 from atia_fusion.calibration.scene import Mounting
@@ -30,11 +31,13 @@ LEAST_LEAD = 10.0  # Log odds of the best guess over any at another offset of th
 MOST_LEGS = {"pole": 14, "vehicle": 60}  # A vehicle's anchors have one place each, so its legs cost little.
 STAYED_CHANCE = 0.999  # That a placed anchor is where it is said to be.
 NAMING_ROUNDS = 2
+LEAST_WALK_M = 5.0
 
-# Where an anchor that nothing places is expected. A walk on level ground hardly shows its height.
-POLE_ANCHOR_M = 2.5
-POLE_ANCHOR_STD_M = np.array([20.0, 20.0, 1.5])
-RIDING_ANCHOR_STD_M = np.array([1.0, 1.0, 0.5])
+# Where an anchor is expected: somewhere beside the walk, or near a vehicle's camera. A walk on level ground
+# hardly shows its height.
+BESIDE_M = 8.0
+USUAL_HEIGHT_M, HEIGHT_STD_M = 2.5, 1.5
+RIDING_STD_M = np.array([1.0, 1.0, 0.5])
 
 
 @dataclass(frozen=True)
@@ -55,16 +58,23 @@ class Matching:
     carriers: Mapping[str, Carrier]
     on_pole: bool
 
+    @cached_property
+    def _legs(self) -> list[Leg]:
+        if legs := best_legs(self.tracks.subjects, MOST_LEGS["pole" if self.on_pole else "vehicle"]):
+            return legs
+        raise InputError("nobody stays wholly in view for a few seconds; walk about in view with a tag")
+
+    @cached_property
+    def _extent_m(self) -> tuple[Floats, float]:
+        return extent_m(np.concatenate([leg.sketch[0] for leg in self._legs]))
+
     def search(self) -> Start:
-        legs = best_legs(self.tracks.subjects, MOST_LEGS["pole" if self.on_pole else "vehicle"])
-        if not legs:
-            raise InputError("nobody stays wholly in view for a few seconds; walk about in view with a tag")
-        grids = [self._grid(mounting, legs) for mounting in self.mountings]
-        guesses = _guesses(Search(legs, self.hearing, grids))
+        grids = [self._grid(mounting) for mounting in self.mountings]
+        guesses = _guesses(Search(self._legs, self.hearing, grids))
         best = guesses[0]
         rival = next(guess for guess in guesses if abs(guess.clock_s - best.clock_s) > SAME_CLOCK_S)
         if best.log_odds - max(rival.log_odds, 0) < LEAST_LEAD:
-            way = lacking_way(legs, self.tracks.frames[0])
+            way = lacking_way(self._legs, self.tracks.frames[0])
             raise InputError(
                 "the walk does not show whose ranges are whose, and when; with a tag on you, walk "
                 + (f"also {way}" if way else "for longer, with stops and turns, and at a changing pace")
@@ -77,7 +87,8 @@ class Matching:
             rows.append((*grid.shifts_m[belief.places[likeliest]], belief.offset_m[likeliest]))
             moved.append(mounting.placed and not stayed)
         table = np.array(rows)
-        fit = Fit.first(best.clock_s, table, np.abs(table[:, 3]) > FAR_OFFSET_M, len(self.tracks.survey.mean))
+        far = np.abs(table[:, 3] - [self.offsets_m.get(it.name, 0) for it in self.mountings]) > FAR_OFFSET_M
+        fit = Fit.first(best.clock_s, table, far, len(self.tracks.survey.mean))
         return Start(fit, moved, best.pairs, {guess.clock_s: guess.log_odds for guess in guesses})
 
     def refine(self, start: Start, camera: CameraDoubt) -> tuple[Rivals, Adjustment]:
@@ -120,25 +131,26 @@ class Matching:
             )
         return pairs, associator.survey.multipath
 
-    def _grid(self, mounting: Mounting, legs: Sequence[Leg]) -> Grid:
+    def _grid(self, mounting: Mounting) -> Grid:
         offset_m = self.offsets_m.get(mounting.name)
         if not self.on_pole:
             return grid_of(mounting.trail, np.empty((0, 3)), 1.0, offset_m)
-        elsewhere_m = around(legs) - mounting.trail.xyz[0]
-        elsewhere_m[:, 2] = 0 if mounting.placed else elsewhere_m[:, 2] + POLE_ANCHOR_M - DEVICE_HEIGHT_M
+        elsewhere_m = self._anchor(mounting, moved=True).shift_m + rings_m(
+            max(self._extent_m[1], LEAST_WALK_M)
+        )
         return grid_of(mounting.trail, elsewhere_m, STAYED_CHANCE * mounting.placed, offset_m)
 
     def _anchor(self, mounting: Mounting, moved: bool) -> Anchor:
         shift_m: Floats = np.zeros(3)
-        std_m = POLE_ANCHOR_STD_M if self.on_pole else RIDING_ANCHOR_STD_M
-        if self.on_pole and not mounting.placed:
-            shift_m[2] = POLE_ANCHOR_M - (self.tracks.site.height_m or 0)
-        return Anchor(
-            mounting.trail,
-            self.offsets_m.get(mounting.name),
-            shift_m,
-            std_m if moved or not mounting.measured else np.full(3, HELD),
-        )
+        std_m = RIDING_STD_M
+        if mounting.measured and not moved:
+            std_m = np.full(3, HELD)
+        elif self.on_pole:
+            middle, radius_m = self._extent_m
+            shift_m = middle - mounting.trail.xyz[0]
+            shift_m[2] = 0 if mounting.placed else shift_m[2] + USUAL_HEIGHT_M - DEVICE_HEIGHT_M
+            std_m = np.array([BESIDE_M + radius_m, BESIDE_M + radius_m, HEIGHT_STD_M])
+        return Anchor(mounting.trail, self.offsets_m.get(mounting.name), shift_m, std_m)
 
 
 def _guesses(search: Search) -> list[Guess]:

@@ -56,10 +56,11 @@ class Pole:
             )
         footing = fit_footing(edges, tracks, person, roll_rad)
         miss_rad = np.abs(np.angle(np.exp(1j * (footing.tilt_rad - rpy_rad(self._pose)[:2]))))
-        if self._placed and (miss_rad < AGREEING * footing.tilt_std_rad).all():
+        roll_unsure, pitch_unsure = footing.tilt_std_rad > MOST_TILT_STD_RAD
+        agrees = (miss_rad < AGREEING * footing.tilt_std_rad).all()
+        if self._placed and (agrees or roll_unsure or pitch_unsure):
             height_m = np.exp(np.median(log_drops_m(edges, person, rpy_rad(self._pose)[:2])))
             return self._standing(Stance(self._pose, height_m, None, HEIGHT_STD))
-        roll_unsure, pitch_unsure = footing.tilt_std_rad > MOST_TILT_STD_RAD
         if roll_unsure or pitch_unsure:
             ways = ["towards the camera and away from it"] * int(pitch_unsure)
             ways += ["from one side of the picture to the other"] * int(roll_unsure)

@@ -8,7 +8,7 @@ from atia_core.recordings.recording import Recording
 from atia_core.records import Frame
 from atia_core.registry import Registry
 from atia_core.rig import Rig
-from atia_fusion.calibration.adjustment import HELD, CameraDoubt
+from atia_fusion.calibration.adjustment import CameraDoubt
 from atia_fusion.calibration.findings import Findings, conclude
 from atia_fusion.calibration.footage import Tracks, propose
 from atia_fusion.calibration.matching import Matching
@@ -50,7 +50,10 @@ def calibrate(
         ):  # The ranges bear out the recording's height, so the rest is fitted to that.
             matching, start = matching_at(stance), replace(start, fit=rivals.best, pairs=[])
             rivals, adjustment = matching.refine(start, _doubt(matching.tracks, stance))
-    return conclude(matching, start, rivals, adjustment, stance)
+    findings = conclude(matching, start, rivals, adjustment, stance)
+    if not any(anchor.determined for anchor in findings.anchors):
+        raise InputError("\n".join(["the walk determines no anchor.", *findings.advice()]))
+    return findings
 
 
 def _doubt(tracks: Tracks, stance: Stance | None) -> CameraDoubt:
@@ -58,7 +61,7 @@ def _doubt(tracks: Tracks, stance: Stance | None) -> CameraDoubt:
     slopes = survey.find([Unknown("slope", (tracks.site.camera, axis)) for axis in "xy"])
     covariance = survey.covariance.copy()
     covariance[slopes, slopes] += ((stance and stance.tilt_std_rad) or 0) ** 2
-    return CameraDoubt((stance and stance.height_std) or HELD, covariance, survey.mean[slopes], slopes)
+    return CameraDoubt((stance and stance.height_std) or 0.0, covariance, survey.mean[slopes], slopes)
 
 
 def _watch(

@@ -38,7 +38,7 @@ class Rivals:
     def range_std_m(self, anchor: int, probes_m: Floats) -> Floats:
         """How wrong the range to each probe may be. Probes are given from the anchor's trail."""
         ranges_m, variances_m2 = [], []
-        for fit in self.fits:
+        for fit in map(Fit.given_the_camera, self.fits):
             apart_m = probes_m - fit.anchors[anchor, :3]
             distance_m = np.linalg.norm(apart_m, axis=1).clip(0.1)
             gains = np.column_stack([-apart_m / distance_m[:, None], np.ones(len(apart_m))])

@@ -21,6 +21,7 @@ from atia_fusion.hearing import Hearing
 
 CELLS_PER_BIN = 2
 BRIDGED_S = 2.0  # A link counts as heard this long before and after a reading.
+NONSENSE = 0.1  # A cell with less than this share of a usual reading's weight.
 HEARD_SHARE = 0.9  # Of a leg, for a link to count.
 GRID_M = 0.3  # What a range loses by the grid's coarseness.
 OTHER_RANGE_M = 25.0  # The span of the ranges of a device that is somewhere else.
@@ -81,7 +82,7 @@ class _Fits(NamedTuple):
 class Search:
     def __init__(self, legs: Sequence[Leg], hearing: Hearing, grids: Sequence[Grid]) -> None:
         self._grids = grids
-        range_m = convolve1d(hearing.range_m, [0.25, 0.5, 0.25], mode="nearest")
+        range_m = convolve1d(_without_nonsense(hearing), [0.25, 0.5, 0.25], mode="nearest")
         heard = maximum_filter1d(hearing.weight > 0, 2 * round(BRIDGED_S / CELL_S) + 1)
         # Sparse readings are interpolated, so neighbouring bins share their noise.
         noise_m2 = 1 / (
@@ -123,6 +124,16 @@ class Search:
                 guesses.append(Guess(log_odds, clock_s, beliefs, pairs))
                 tried.update(taken)
         return max(guesses, key=lambda guess: guess.log_odds)
+
+
+def _without_nonsense(hearing: Hearing) -> Floats:
+    """The search gives all cells one weight, so those that hold only nonsense are bridged."""
+    range_m = hearing.range_m.copy()
+    doubted = (hearing.weight > 0) & (hearing.weight * hearing.noise_m[..., None] ** 2 < NONSENSE)
+    for link in zip(*np.nonzero(doubted.any(axis=2) & ~doubted.all(axis=2)), strict=True):
+        own = doubted[link]
+        range_m[link][own] = np.interp(hearing.t_s[own], hearing.t_s[~own], range_m[link][~own])
+    return range_m
 
 
 def _grow(
