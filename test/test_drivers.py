@@ -134,7 +134,7 @@ def test_ranging_runs_the_configured_radios_and_passes_on_only_their_listed_devi
         (("atia", "camera"), {"latency_s": 99}, "should be less than or equal to 10"),
         (("atia", "camera"), {"calibration": "absent.yaml"}, "absent.yaml: No such file"),
         (("atia_labeler", "labeler"), {"recorder__budget": 5}, "did you mean `budget_gb`?"),
-        (("atia_ftm_driver", "ranging"), {"radios__sim__kind": "simulate"}, "needs a rig file"),
+        (("atia_ftm_driver", "ranging"), {"radios__sim__kind": "simulate"}, "all of them in one frame"),
         (("atia_ftm_driver", "ranging"), {"radios__a__kind": "esp32", "radios__a__port": "p"}, "list either"),
     ],
 )
