@@ -38,7 +38,7 @@ class Anchor:
 
 class CameraDoubt(NamedTuple):
     scale_std: float
-    """Of the log of the walk's distance, where the camera's height is to be found, and otherwise 0."""
+    """Of the log of the walk's distance, from a fixed camera. 0 leaves that to the survey."""
     covariance: Floats
     """Of the unknowns of the camera's survey."""
     slope: Floats

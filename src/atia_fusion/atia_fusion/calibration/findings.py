@@ -15,7 +15,7 @@ from atia_fusion.calibration.matching import Matching, Start
 from atia_fusion.calibration.pole import Stance
 from atia_fusion.calibration.rivals import Rivals
 
-LEAST_CELLS = 10
+LEAST_CELLS = 40  # With fewer, a handful of chance matches can agree on a wrong rig.
 # How wrong an anchor's predicted ranges may be before they mislead fusion: all alike, as by the walker's
 # own tag, and on top of that from place to place over the ground in view.
 MOST_LEVEL_STD_M = 1.5
@@ -138,7 +138,9 @@ def _advice(
     anchor: AnchorFinding, heard: bool, predicts: bool, assumed: bool, way: str, nearer: str
 ) -> str | None:
     if not heard:
-        return f"Anchor {anchor.name} hardly ranged anybody in view. Walk nearer to it, and stay in view."
+        return (
+            f"Anchor {anchor.name} has too few ranges of anybody in view. Walk for longer, within its reach."
+        )
     if not anchor.determined and predicts:
         return (
             f"The place of anchor {anchor.name} cannot be told from its offset. Walk {nearer}, past it if "

@@ -17,6 +17,8 @@ from atia_fusion.calibration.scene import is_pole, listen, mountings
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.survey import Unknown
 
+KEPT_HEIGHT_STD = 0.01
+
 
 def calibrate(
     recording: Recording,
@@ -61,7 +63,9 @@ def _doubt(tracks: Tracks, stance: Stance | None) -> CameraDoubt:
     slopes = survey.find([Unknown("slope", (tracks.site.camera, axis)) for axis in "xy"])
     covariance = survey.covariance.copy()
     covariance[slopes, slopes] += ((stance and stance.tilt_std_rad) or 0) ** 2
-    return CameraDoubt((stance and stance.height_std) or 0.0, covariance, survey.mean[slopes], slopes)
+    return CameraDoubt(
+        (stance.height_std or KEPT_HEIGHT_STD) if stance else 0.0, covariance, survey.mean[slopes], slopes
+    )
 
 
 def _watch(
