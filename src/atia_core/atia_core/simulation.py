@@ -35,6 +35,15 @@ class RangeErrors:
     wild_share: float = 0.0
     """Readings that are 30 to 100 m long."""
 
+    def __post_init__(self) -> None:
+        sizes_m = (self.noise_m, self.anchor_offset_m, self.device_offset_m, self.multipath_m, self.blocked_m)
+        if not all(0 <= size_m <= 100 for size_m in sizes_m):
+            raise ValueError("a spread or a detour is from 0 to 100 m")
+        if not (0 <= self.lost_share <= 0.95 and 0 <= self.wild_share <= 0.5):
+            raise ValueError("`lost_share` is from 0 to 0.95, and `wild_share` from 0 to 0.5")
+        if not (self.noise_dof > 2 and self.multipath_travel_m > 0):
+            raise ValueError("`noise_dof` is above 2, and `multipath_travel_m` above 0")
+
 
 PAPER = RangeErrors(noise_m=0.54)
 """The independent Student t of Xiao et al. (arXiv 1809.10242)."""

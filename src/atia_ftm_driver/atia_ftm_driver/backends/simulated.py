@@ -7,15 +7,15 @@ from threading import Event
 
 import numpy as np
 
-from atia_core.errors import InputError
+from atia_core.error_models import error_model
+from atia_core.layout import CARRIED_M, lay_out
 from atia_core.pacing import wait_until
 from atia_core.records import Point
 from atia_core.rig import Rig
-from atia_core.simulation import FIELD, PAPER, SimulatedRadio
+from atia_core.simulation import SimulatedRadio
 from atia_ftm_driver.backends.base import Measurement
 from atia_ftm_driver.settings import SimulationSettings
 
-CARRIED_M = 1.0
 WALKING_MPS = (0.5, 1.1)  # Along each axis, at most.
 
 
@@ -24,8 +24,9 @@ class Simulated:
 
     def __init__(self, settings: SimulationSettings, rig: Rig, start_ns: int) -> None:
         self._settings, self._start_ns = settings, start_ns
-        self._anchors = _anchors_in_one_frame(rig)
-        self._radio = SimulatedRadio(FIELD if settings.errors == "field" else PAPER, settings.seed)
+        layout = lay_out(rig)
+        self._anchors, self._carried_z = layout.anchors, (layout.ground_z or 0) + CARRIED_M
+        self._radio = SimulatedRadio(error_model(settings.errors), settings.seed)
         random = np.random.default_rng(settings.seed)
         self._middle = np.mean(list(self._anchors.values()), axis=0)[:2]
         self._reach_m = settings.radius_m / np.sqrt(2) * random.uniform(0.3, 1, (settings.devices, 2))
@@ -36,7 +37,7 @@ class Simulated:
         """On a Lissajous curve, which is smooth and does not soon repeat."""
         angles = self._rates[device] * (stamp_ns - self._start_ns) / 1e9 + self._phases[device]
         x, y = (self._middle + self._reach_m[device] * np.sin(angles)).tolist()
-        return x, y, CARRIED_M
+        return x, y, self._carried_z
 
     def measure(self, stop: Event) -> Iterator[Measurement]:
         """One link after another, as a real radio takes turns."""
@@ -54,17 +55,3 @@ class Simulated:
                 stamp_ns, anchor, anchor_xyz, name, self.position(device, stamp_ns)
             ):
                 yield Measurement(stamp_ns, anchor, name, reading.range_m, reading.rssi_dbm)
-
-
-def _anchors_in_one_frame(rig: Rig) -> dict[str, Point]:
-    places: dict[str, tuple[str, Point]] = {}
-    for name, mount in rig.anchors.items():
-        if mount.parent and mount.xyz:
-            cameras = rig.cameras.values() if mount.parent == "camera" else [rig.cameras.get(mount.parent)]
-            camera = next(iter(cameras), None)
-            pose = camera and camera.pose()
-            on_camera = camera and camera.parent and pose and (camera.parent, pose.apply(mount.xyz))
-            places[name] = on_camera or (mount.parent, mount.xyz)
-    if len({parent for parent, _ in places.values()}) != 1:
-        raise InputError("a simulated radio needs a rig file that places anchors, all of them in one frame")
-    return {name: xyz for name, (_, xyz) in places.items()}

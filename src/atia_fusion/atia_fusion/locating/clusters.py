@@ -10,9 +10,9 @@ from scipy.cluster.vq import kmeans, vq, whiten
 from atia_core.arrays import Floats, Mask
 from atia_fusion.locating.knots import Knots
 
-CLUSTERS = 8
+CLUSTERS = 16
 AROUND_S = 2.0
-STRAYING = 1.4  # Times the usual miss.
+STRAYING = 1.2  # Times the usual miss.
 HARMLESS_M = 0.3
 SAMPLED_KNOTS = 2000
 

@@ -14,6 +14,7 @@ from atia_fusion.hearing import faded, hear
 from atia_fusion.locating.site import Site
 
 RECENT_S = 1.5  # A link's smooth curve stands in for a range this far from its readings.
+CURVE_CELLS = 3  # With fewer, nothing sets the slope of that curve.
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,18 @@ def gather(stretches: Sequence[Sequence[Range]], site: Site) -> Knots:
         hearing = hear(readings, 0)
         range_m, weight, cells = hearing.range_m[0], hearing.weight[0], len(hearing.t_s)
         anchors = np.array([numbers[name] for name in hearing.anchors])
+        links = {name: link for link, name in enumerate(hearing.anchors)}
+        link = np.array([links[reading.anchor] for reading in readings])
+        t_s = np.array([reading.stamp_ns for reading in readings]) / 1e9
+        for scant in np.flatnonzero(np.count_nonzero(weight, axis=1) < CURVE_CELLS):
+            own = np.flatnonzero(link == scant)
+            range_m[scant] = np.interp(hearing.t_s, t_s[own], [readings[each].range_m for each in own])
         recent = maximum_filter1d(weight, 2 * round(RECENT_S / CELL_S) + 1, mode="constant") > 0
         curve_m = np.full((cells, len(numbers)), np.nan)
         curve_m[:, anchors] = np.where(recent, range_m, np.nan).T
         device = devices.setdefault(readings[0].device, len(devices))
         by_knot.append((hearing.t_s, np.full(cells, stretch), np.full(cells, device), curve_m))
 
-        links = {name: link for link, name in enumerate(hearing.anchors)}
-        link = np.array([links[reading.anchor] for reading in readings])
-        t_s = np.array([reading.stamp_ns for reading in readings]) / 1e9
         cell = np.round((t_s - hearing.t_s[0]) / CELL_S).astype(int)
         rssi_dbm = np.array([reading.rssi_dbm for reading in readings], dtype=float)
         weakened = faded(link, cell, range_m[link, cell], rssi_dbm, range_m.shape)

@@ -61,7 +61,7 @@ def locate(stretches: Sequence[Sequence[Range]], site: Site) -> Located:
     return Located(
         knots,
         xy,
-        *widened(knots, site, estimate, verdicts),
+        *widened(knots, site, estimate, verdicts, offset_m),
         suspect=in_bad_clusters(knots, np.linalg.norm(fixes - xy, axis=1)),
         blocked=verdicts.blocked,
         error_m=knots.range_m - site.distances_m(xy[knots.knot], knots.anchor),

@@ -60,5 +60,7 @@ def fitting_devices(knots: Knots, site: Site, xy: Floats, offset_m: Floats) -> M
     """By device: whether its track mostly agrees with three of its anchors, or with all that it hears."""
     error_m = knots.curve_m - offset_m[knots.device] - site.distances_m(xy[:, None])
     agreeing = ((error_m > AGREEING_M[0]) & (error_m < AGREEING_M[1])).sum(axis=1)
-    fits = (agreeing >= knots.anchors_heard.clip(max=3)) & (agreeing >= 2 * (error_m < AGREEING_M[0]).sum(axis=1))
+    fits = (agreeing >= knots.anchors_heard.clip(max=3)) & (
+        agreeing >= 2 * (error_m < AGREEING_M[0]).sum(axis=1)
+    )
     return np.bincount(knots.device, fits) >= LEAST_AGREEING_SHARE * np.bincount(knots.device)

@@ -21,6 +21,7 @@ class Site:
     offset_std_m: Floats
     side_xy: Floats | None = None
     """A point on the devices' side, for anchors that stand in one line."""
+    frame: str = "world"
 
     @property
     def is_one_place(self) -> bool:

@@ -7,16 +7,16 @@ import numpy as np
 from atia_core.arrays import Floats
 from atia_core.boxes import Boxes
 from atia_core.errors import InputError
+from atia_core.layout import CARRIED_M
 from atia_core.records import Frame, Range
 from atia_core.registry import Carrier, Registry
 from atia_fusion.outline import outline, pixels_from_edges
 from atia_fusion.proposers.base import Proposer
+from atia_fusion.trilateration import trilaterate
 
 FRESH_S = 0.4  # Older ranges belong to another place.
-DEVICE_HEIGHT_M = 1.0
 SCORE = 0.9  # The method cannot tell a good fix from a bad one.
 _READINGS_KEPT = 4096
-_ITERATIONS = 15
 
 
 class RadioProposer(Proposer):
@@ -52,7 +52,7 @@ class RadioProposer(Proposer):
             name = carrier.class_name or "person"
             kind = self._classes[name]
             tall_m = carrier.height_m or kind.height_m
-            x, y = _trilaterate(list(by_anchor.values()), ground_z + min(DEVICE_HEIGHT_M, tall_m), pose)
+            x, y = _fix(list(by_anchor.values()), ground_z + min(CARRIED_M, tall_m), pose)
             if ((x, y, ground_z + tall_m / 2) - pose[:3, 3]) @ pose[:3, 2] > 1:
                 placements.append((x, y, ground_z + tall_m / 2, 1.0))
                 sizes_m.append((kind.length_m, kind.width_m, tall_m))
@@ -63,17 +63,9 @@ class RadioProposer(Proposer):
         return Boxes(xyxy, np.full(len(names), SCORE), np.array(names, dtype=object))
 
 
-def _trilaterate(readings: list[Range], device_z: float, world_from_camera: Floats) -> Floats:
-    """Least squares on the ground. Two anchors leave two solutions, so it starts in front of the camera."""
-    anchors = np.array([reading.anchor_xyz for reading in readings])
+def _fix(readings: list[Range], device_z: float, world_from_camera: Floats) -> Floats:
+    """Two anchors leave two solutions, so it starts in front of the camera."""
+    anchor_xyz = np.array([reading.anchor_xyz for reading in readings])
     range_m = np.array([reading.range_m for reading in readings])
-    xy = world_from_camera[:2, 3] + world_from_camera[:2, 2] * range_m.max()
-    for _ in range(_ITERATIONS):
-        apart_m = (*xy, device_z) - anchors
-        distance_m = np.linalg.norm(apart_m, axis=1).clip(1e-3)
-        toward = apart_m[:, :2] / distance_m[:, None]
-        step_m = np.linalg.solve(toward.T @ toward + 1e-3 * np.eye(2), toward.T @ (range_m - distance_m))
-        xy = xy + step_m
-        if np.abs(step_m).max() < 0.01:
-            break
-    return xy
+    ahead_xy = world_from_camera[:2, 3] + world_from_camera[:2, 2] * range_m.max()
+    return trilaterate(anchor_xyz, range_m, device_z, ahead_xy)

@@ -1,0 +1,1 @@
+"""The accuracy to expect of a rig, before it is built."""
