@@ -12,6 +12,7 @@ from atia_core.health import Level
 from atia_core.picture import Picture
 from atia_core.recordings import open_recording
 from atia_core.records import Arrival, RunNotice, RunState
+from atia_core.rig import Rig
 from atia_labeler.dataset.reader import open_dataset
 from atia_labeler.live.budget import size_of
 from atia_labeler.live.recorder import Recorder
@@ -73,6 +74,18 @@ def test_the_training_bag_gives_back_what_the_engine_was_given(street):
         assert (frame.lens, frame.height_m, frame.picture.jpeg()) == (original.frame.lens, 2, NOISE.jpeg())
         assert frame.world_from_camera == pytest.approx(original.frame.world_from_camera)
         assert frame.detections.xyxy == pytest.approx(SEEN.xyxy)
+
+
+def test_the_training_bag_keeps_the_stamps_that_a_rigs_clock_corrects(street):
+    recorder = start(street)
+    recorder.runs.note(
+        RunNotice("drive", "front", "drive", RunState.RUNNING, -1, {"rig_clock_offset_s": -0.4}, {}, {})
+    )
+    feed(recorder, street, range(5))
+    recorder.close()
+    (bag,) = (street.folder / "bags").iterdir()
+    with open_recording(bag, rig=Rig(clock={"offset_s": -0.4})) as recording:
+        assert set(recording.ranges()) == {it for index in range(5) for it in street.frame(index).ranges}
 
 
 def test_at_the_budget_it_stops_says_so_and_deletes_nothing(street):

@@ -113,9 +113,9 @@ class Placement:
         return frame
 
     def _stand_camera(self) -> bool:
-        """Not where anything moves, since the camera may ride on that."""
-        links = self._tree.links
-        if self.camera_frame in links or any(link.moves for link in links.values()):
+        """Not where there is a vehicle, or anything else that moves, since the camera may ride on that."""
+        links, vehicles = self._tree.links, named(VEHICLE_FRAMES, self._tree.frames())
+        if self.camera_frame in links or any(vehicles) or any(link.moves for link in links.values()):
             return False
         self._tree.fix(self.camera_frame, _OWN_WORLD, BODY_FROM_OPTICAL)
         return True

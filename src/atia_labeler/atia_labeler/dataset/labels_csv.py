@@ -5,6 +5,7 @@ from math import isfinite
 from pathlib import Path
 
 from atia_core.atomic import replacing
+from atia_core.tables import spreadsheet_text
 from atia_labeler.dataset.reader import Dataset
 
 LABELS_CSV = "labels.csv"
@@ -21,22 +22,26 @@ def write_labels_csv(dataset: Dataset, path: Path) -> None:
         table.writerow(COLUMNS)
         for run in dataset.runs():
             for _, frame, labels, image in dataset.frames(run):
-                origin = (run.name, _text(run.camera), image.relative_to(dataset.folder) if image else "")
+                origin = (
+                    run.name,
+                    spreadsheet_text(run.camera),
+                    image.relative_to(dataset.folder) if image else "",
+                )
                 table.writerows(
                     (
                         frame.index,
                         _number(frame.t_s, 6),
-                        _text(label.class_name),
+                        spreadsheet_text(label.class_name),
                         *(_number(side_px, 2) for side_px in label.xyxy),
                         label.use,
-                        _text(label.devices[0]) if label.devices else "",
+                        spreadsheet_text(label.devices[0]) if label.devices else "",
                         *(_number(length_m, 3) for length_m in (*label.xyz, label.depth_m)),
                         label.track,
                         _number(label.confidence, 3),
                         "",
                         _number(label.speed_mps, 2),
                         _number(label.device_confidence, 3) if label.devices else "",
-                        _text("|".join(label.devices[1:])),
+                        spreadsheet_text("|".join(label.devices[1:])),
                         int(label.filled),
                         *origin,
                     )
@@ -46,8 +51,3 @@ def write_labels_csv(dataset: Dataset, path: Path) -> None:
 
 def _number(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}" if isfinite(value) else ""
-
-
-def _text(value: str) -> str:
-    """Devices name themselves, and a spreadsheet would run a name that starts like a formula."""
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
