@@ -250,6 +250,11 @@ def test_a_walk_that_shows_nothing_writes_no_rig(calibrate, walk, changes, posed
     assert advice in printed
 
 
+def test_too_many_anchors_are_refused(calibrate, walk):
+    walk.seconds, walk.anchors = 2, {f"post{number}": (number, 9, 2) for number in range(33)}
+    assert "has 33 anchors, and at most 32" in calibrate(walk.write())[1]
+
+
 def first_range_s(recording, rig=None):
     with open_recording(recording, rig=rig) as opened:
         return (next(opened.ranges()).stamp_ns - opened.source.span_ns[0]) / 1e9

@@ -1,12 +1,17 @@
 """Real video with public ground truth and simulated ranges, which is not part of the project."""
 
+import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
+from math import dist
 from pathlib import Path
 
 import pytest
+
+from atia_core.rig import load_rig
 
 SCORER = Path(__file__).parents[4] / "shared/score.py"
 
@@ -30,3 +35,17 @@ def test_real_scenes_are_labelled_and_named(run, most_error, least_id_precision,
     assert scores["error"] < most_error
     assert scores["id_precision"] > least_id_precision
     assert scores["id_recall"] > least_id_recall
+
+
+@pytest.mark.parametrize(("name", "anchors_given"), [("pets_a", False), ("kitti_0020", True)])
+def test_real_scenes_are_calibrated(atia, tmp_path, name, anchors_given):
+    scene = SCORER.parent / "scenes" / name
+    files = ["camera.yaml", "poses.csv", "detections.csv", "radio/field/ranges.csv"]
+    for file in files + ["radio/field/anchors.csv"] * anchors_given:
+        shutil.copyfile(scene / file, tmp_path / Path(file).name)
+    assert atia("calibrate", tmp_path, "--out", tmp_path / "rig.yaml", "--range-clock-offset-s", 0.7)[0] == 0
+    rig = load_rig(tmp_path / "rig.yaml")
+    assert rig.clock.offset_s == pytest.approx(-0.7, abs=0.15)
+    for row in csv.DictReader((scene / "radio/field/anchors.csv").read_text().splitlines()):
+        found = rig.anchors[row["anchor"]].xyz
+        assert found is None if anchors_given else dist(found, [float(row[axis]) for axis in "xyz"]) < 2

@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
-from scipy.optimize import least_squares
 
 from atia_core.arrays import Floats, Ints, Mask
 from atia_core.range_model import multipath_covariance
@@ -23,6 +21,9 @@ _ANCHORS = 2  # Then each anchor's shift and offset, and last the unknowns of th
 CLOCK_S = 1.0
 TAIL_DOF = 6.0
 VELOCITY_SPAN_S = 0.5
+MOST_STEPS = 60
+MOST_HALVINGS = 6
+SETTLED = 0.005  # A step that lowers the cost by less is the last.
 HELD = 1e-3  # The deviation of what is taken as given.
 
 
@@ -137,33 +138,41 @@ class Adjustment:
         shared = readings.design.mean(axis=0)
         self._scale_m2 = camera.scale_std**2 or shared @ camera.covariance @ shared
         self.readings = readings._replace(design=readings.design - shared)
-        self._whiten = sparse.block_diag([sparse.csr_array(block) for block in blocks], format="csr")
+        self._blocks = blocks
 
     def solve(self, start: Fit) -> Fit:
+        """Gauss and Newton's steps, each halved until it helps."""
         mean, covariance = self._prior(start.far)
-        prior = np.linalg.inv(np.linalg.cholesky(covariance))
+        precision = np.linalg.inv(covariance)
 
-        def misfits(values: Floats) -> Floats:
-            errors = self._whiten @ (self._predict(values)[0] - self.readings.range_m)
-            return np.concatenate([_softened(errors)[0], prior @ (values - mean)])
+        def costs(values: Floats) -> tuple[float, float]:
+            return self.ranges_cost(values), (values - mean) @ precision @ (values - mean) / 2
 
-        def jacobian(values: Floats) -> Floats:
+        values, cost = start.values, sum(costs(start.values))
+        for _ in range(MOST_STEPS):
             range_m, gains = self._predict(values)
-            slope = _softened(self._whiten @ (range_m - self.readings.range_m))[1]
-            return np.vstack([slope[:, None] * (self._whiten @ gains), prior])
+            errors, gains = self._whitened(range_m - self.readings.range_m), self._whitened(gains)
+            weighted = gains.T * (TAIL_DOF + 1) / (TAIL_DOF + errors**2)
+            information = weighted @ gains + precision
+            step = np.linalg.solve(information, weighted @ errors + precision @ (values - mean))
+            trials = (values - step / 2**halvings for halvings in range(MOST_HALVINGS))
+            values = next((trial for trial in trials if sum(costs(trial)) < cost), values)
+            before, cost = cost, sum(costs(values))
+            if before - cost < SETTLED:
+                break
 
-        found = least_squares(
-            misfits, start.values, jacobian, method="lm", x_scale="jac", ftol=1e-5, max_nfev=200
-        )
-        information = found.jac.T @ found.jac
-        log_occam = np.log(prior.diagonal()).sum() - np.linalg.slogdet(information)[1] / 2
         # Where the ranges scatter more than the model says, they are trusted so much less.
-        count = len(self.readings.t_s)
-        ranges_cost, prior_cost = (part @ part / 2 for part in np.split(found.fun, [count]))
+        count, (ranges_cost, prior_cost) = len(self.readings.t_s), costs(values)
         excess = max(2 * ranges_cost / count, 1)
         cost = prior_cost + ranges_cost / excess + count / 2 * np.log(excess)
+        log_occam = (np.linalg.slogdet(precision)[1] - np.linalg.slogdet(information)[1]) / 2
         log_evidence = float(log_occam + log_chance_of(start.far) - cost)
-        return Fit(found.x, start.far, excess * np.linalg.inv(information), log_evidence)
+        return Fit(values, start.far, excess * np.linalg.inv(information), log_evidence)
+
+    def ranges_cost(self, values: Floats) -> float:
+        """By Student's t."""
+        errors = self._whitened(self._predict(values)[0] - self.readings.range_m)
+        return float((TAIL_DOF + 1) / 2 * np.log1p(errors**2 / TAIL_DOF).sum())
 
     def ground(self, fit: Fit, level: bool) -> Ground:
         """The plane that was walked on, now that the ranges have given the picture its scale."""
@@ -179,6 +188,10 @@ class Adjustment:
     def distances_m(self, fit: Fit) -> Floats:
         range_m, _ = self._predict(fit.values)
         return range_m - fit.anchors[self.readings.anchor, 3]
+
+    def _whitened(self, rows: Floats) -> Floats:
+        parts = np.split(rows, np.cumsum([len(block) for block in self._blocks])[:-1])
+        return np.concatenate([block @ part for block, part in zip(self._blocks, parts, strict=True)])
 
     def _read(self, leg: Leg, device: int, hearing: Hearing) -> tuple[Readings, Floats]:
         t_s, (first_s, last_s) = hearing.t_s + self._clock_s, leg.span_s
@@ -246,10 +259,3 @@ def _camera_m2(leg: Leg, r: Readings, near: Fit) -> Floats:
     radial = (toward * r.sight_m).sum(axis=1) / np.linalg.norm(r.sight_m, axis=1)
     along_sight, any_way = leg.error_m2(r.t_s)
     return np.outer(radial, radial) * along_sight + toward @ toward.T * any_way
-
-
-def _softened(errors: Floats) -> tuple[Floats, Floats]:
-    """Errors whose squares sum to Student's cost, and their slopes."""
-    errors = np.where(np.abs(errors) < 1e-6, 1e-6, errors)
-    soft = np.sign(errors) * np.sqrt((TAIL_DOF + 1) * np.log1p(errors**2 / TAIL_DOF))
-    return soft, (TAIL_DOF + 1) * errors / (TAIL_DOF + errors**2) / soft

@@ -17,6 +17,7 @@ from atia_fusion.calibration.scene import is_pole, listen, mountings
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.survey import Unknown
 
+MOST_ANCHORS = 32  # One fit holds them all, and its time grows with their cube.
 KEPT_HEIGHT_STD = 0.01
 
 
@@ -28,6 +29,12 @@ def calibrate(
     on_frame: Callable[[Frame], object] = lambda frame: None,
 ) -> Findings:
     """The recording is opened as `uncalibrated`, and without the rig's clock."""
+    assert recording.placement
+    if (count := len({name for name, _ in recording.placement.anchors})) > MOST_ANCHORS:
+        raise InputError(
+            f"{recording.source.origins.ranges}: has {count} anchors, and at most {MOST_ANCHORS} can be "
+            "calibrated at once; check that `anchor` and `device` are not swapped"
+        )
     frames, pole, stance = _watch(recording, proposer, registry, on_frame)
     hearing = listen(recording, frames)
     offsets_m = {

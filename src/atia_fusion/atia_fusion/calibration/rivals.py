@@ -15,6 +15,7 @@ from atia_fusion.calibration.adjustment import HELD, Adjustment, Anchor, Fit
 
 SAME_M = 1.0
 ROUNDS = 3
+HOPELESS = 60.0  # A mirror image that starts so much worse is not followed up.
 LIKELY = 0.9  # The rivals beyond this much of the chance are left out.
 
 
@@ -78,7 +79,9 @@ def _other_starts(adjustment: Adjustment, anchors: Sequence[Anchor], fit: Fit) -
             across = np.linalg.eigh(np.cov(walk_m.T))[1][:, 0]
             row = fit.anchors[number].copy()
             row[:2] -= 2 * ((row[:2] - walk_m.mean(axis=0)) @ across) * across
-            yield fit.with_anchor(number, row)
+            mirrored = fit.with_anchor(number, row)
+            if adjustment.ranges_cost(mirrored.values) < adjustment.ranges_cost(fit.values) + HOPELESS:
+                yield mirrored
 
 
 def _same(a: Fit, b: Fit) -> bool:
