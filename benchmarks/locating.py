@@ -43,6 +43,7 @@ ABLATIONS = {
 }
 TUNED = [
     (detours, "SHARES_WEIGHT"), (detours, "WALL_STRETCH"), (detours, "FAR_M"), (detours, "LASTING_M"),
+    (detours, "FADED_ODDS"),
     (first_guess, "OUTSIDE_CAUTION"), (first_guess, "JUMP_COST_PER_M"), (first_guess, "MISS_M"),
     (smoother, "BLOCKED_PULL_PER_M"), (offsets, "OWN_OFFSET_M"),
 ]  # fmt: skip
@@ -64,7 +65,7 @@ def score(case: Case, changes: Any = ()) -> Floats:
         tracks = track(case.log, case.rig)
     located, rows = tracks.located, []
     for key, truth in case.truth.items():
-        own = np.r_[tuple(knots for stretch, knots in tracks.fitting() if stretch[:2] == key)]
+        own = np.r_[tuple(knots for stretch, knots in tracks.spans() if stretch[:2] == key)]
         t_s = located.knots.t_s[own]
         miss_m = place_at(np.column_stack([t_s, located.xy[own]]), truth[:, 0]) - truth[:, 1:]
         near = own[np.interp(truth[:, 0], t_s, np.arange(len(own))).round().astype(int)]
@@ -139,7 +140,7 @@ def scene(folder: Path) -> Case:
 
 
 def left_out(cases: list[Case]) -> Floats:
-    """Score each log with the constants that do best on the others, among random ones within a factor of 2."""
+    """Score each log with the constants that do best on the others, of random ones within a factor of 2."""
     factors = 2 ** np.random.default_rng(0).uniform(-1, 1, (TRIALS, len(TUNED)))
     settings = [[(*it, getattr(*it) * by) for it, by in zip(TUNED, row, strict=True)] for row in factors]
     scores = [[score(case, changes) for case in cases] for changes in settings]

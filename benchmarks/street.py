@@ -30,7 +30,7 @@ def main() -> None:
         log = simulate(paths, layout.anchors, errors, RATE_HZ, seed=1)
         tracks = track(log, rig, side_xy=MIDDLE if count == 2 else None)
         site, located, single_m, tracked_m = tracks.site, tracks.located, [], []
-        for stretch, own in tracks.fitting():
+        for stretch, own in tracks.spans():
             t_s = located.knots.t_s[own]
             tracked_m.append(located.xy[own] - place_at(paths[stretch.device], t_s))
             # One reading from each anchor in a row, whichever comes first.

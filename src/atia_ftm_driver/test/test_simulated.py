@@ -6,8 +6,11 @@ from threading import Event
 import numpy as np
 import pytest
 
+from atia_core.error_models import errors_text
 from atia_core.errors import InputError
 from atia_core.rig import Rig
+from atia_core.simulation import RangeErrors
+from atia_core.yaml_files import validated
 from atia_ftm_driver.backends.simulated import Simulated
 from atia_ftm_driver.settings import SimulationSettings
 
@@ -40,3 +43,18 @@ def test_a_simulation_needs_its_anchors_in_one_frame():
     )
     with pytest.raises(InputError, match="in one frame"):
         Simulated(SimulationSettings(kind="simulate"), rig, 0)
+
+
+def test_a_simulation_takes_fitted_errors_from_beside_its_settings(tmp_path):
+    (tmp_path / "site.yaml").write_text(errors_text(RangeErrors(noise_m=0, mean_offset_m=25)))
+    given = {"kind": "simulate", "devices": 1, "errors": "site.yaml"}
+    settings = validated(given, SimulationSettings, "settings", folder=tmp_path)
+    as_parameters = validated(settings.model_dump(mode="json"), SimulationSettings, "parameters")
+    backend = Simulated(as_parameters, RIG, time.time_ns())
+    reading = next(backend.measure(Event()))
+    assert reading.range_m == pytest.approx(25 + dist((0, 0, 2), backend.position(0, reading.stamp_ns)))
+
+
+def test_a_misspelt_error_model_is_refused_with_the_choices():
+    with pytest.raises(InputError, match="field, paper, s0, s1, s2, s3"):
+        validated({"kind": "simulate", "errors": "feld"}, SimulationSettings, "settings")

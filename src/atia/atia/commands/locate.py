@@ -15,7 +15,9 @@ from atia_core.rig import Rig, load_rig
 from atia_fusion.locating.anchor_files import overridden, read_anchors
 from atia_fusion.locating.doubt import INSIDE_95
 from atia_fusion.locating.log import Log, read_log
-from atia_fusion.locating.tracks import MISFIT_CAUSES, Tracks, track
+from atia_fusion.locating.offsets import sees_common_offset
+from atia_fusion.locating.sanity import MISFIT_CAUSES
+from atia_fusion.locating.tracks import Tracks, track
 from atia_fusion.locating.tracks_csv import write_tracks
 
 DeviceZ = Annotated[
@@ -27,6 +29,7 @@ Side = Annotated[
 ]
 KeyFile = Annotated[Path | None, typer.Option(help="The key that turns hardware addresses into pseudonyms.")]
 MOSTLY = 0.9
+MANY_BLOCKED = 0.45  # An office full of walls has about 0.35.
 
 
 def locate(
@@ -60,20 +63,23 @@ def locate(
 
 def _remarks(tracks: Tracks) -> list[str]:
     located, site = tracks.located, tracks.site
-    kept, blocked = (
-        located.fits[located.knots.device],
-        located.blocked[located.fits[located.knots.device][located.knots.knot]],
-    )
-    reach_m = np.sqrt(INSIDE_95 * np.linalg.eigvalsh(located.covariance_m2[kept])[:, 1])
+    reach_m = np.sqrt(INSIDE_95 * np.linalg.eigvalsh(located.covariance_m2)[:, 1])
     remarks = [
-        f"Devices: {located.fits.sum()}. Anchors: {len(site.anchors)}. "
+        f"Devices: {len(located.offset_m)}. Anchors: {len(site.anchors)}. "
         f"A typical position's 95% region reaches {np.median(reach_m):.1f} m from it.",
-        f"{blocked.mean():.0%} of the ranges seem to have come by a blocked path, "
-        f"and {located.suspect[kept].mean():.0%} of the positions are in clusters of bad fixes.",
+        f"{located.blocked.mean():.0%} of the ranges seem to have come by a blocked path, "
+        f"and {located.suspect.mean():.0%} of the positions are in clusters of bad fixes.",
     ]
-    if (mirrored := located.mirrored[kept].mean()) > 0.005:
+    if located.blocked.mean() > MANY_BLOCKED:
+        remarks.append(f"Caution: so many ranges disagree that the tracks may be wrong; {MISFIT_CAUSES}.")
+    if (mirrored := located.mirrored.mean()) > 0.005:
         remarks.append(f"{mirrored:.0%} could be mirror images: the anchors heard there are nearly in line.")
-    far = zip(site.anchors, located.far_m, located.offset_m[located.fits].mean(axis=0), strict=True)
+    if not sees_common_offset(located.knots, site):
+        remarks.append(
+            "Caution: two anchors, or a compact rig, cannot check each other. A wrong offset or position "
+            "goes unseen, and errors may exceed the stated ones."
+        )
+    far = zip(site.anchors, located.far_m, located.offset_m.mean(axis=0), strict=True)
     remarks += [
         f"Anchor {name} seems to read {offset_m:.1f} m long. Give its `offset_m` to be sure."
         for name, far_m, offset_m in far
@@ -87,10 +93,10 @@ def _remarks(tracks: Tracks) -> list[str]:
 
 
 def _left_out(log: Log, tracks: Tracks) -> list[str]:
-    heard, tried = {device for device, _ in log.runs}, {stretch.device for stretch in tracks.stretches}
+    heard, kept = {device for device, _ in log.runs}, {stretch.device for stretch in tracks.stretches}
     causes = {
-        "never heard by two anchors at once": heard - tried,
-        f"no track fits; {MISFIT_CAUSES}": tried - {stretch.device for stretch, _ in tracks.fitting()},
+        "never heard by two anchors at once": heard - kept - tracks.misfits,
+        f"no track fits; {MISFIT_CAUSES}": tracks.misfits,
     }
     return [
         *(

@@ -16,11 +16,14 @@ IMAGINED_CELLS = 20.0  # That agree with the shares at large, to start from.
 NONSENSE_PER_M = 3e-4  # The density of readings that no path explains.
 DISTANCES_M = (5.0, 10.0, 15.0, 20.0, 30.0)  # Far paths are blocked more often, so each band has its shares.
 SHARES_WEIGHT = 0.25  # Against what the link's own series says about a cell.
+FADED_ODDS = 5.0  # How much likelier a detour is when the signal has faded.
 
 LASTING_M = 3.0  # Errors follow the place, and are forgotten over this much travel.
 RESTING_MPS = 0.5  # They change for a device at rest too, as if it moved this fast.
 FAR_M = 20.0  # The direct path's lasting error has twice the variance at this distance.
 MULTIPATH_LIMITS = (0.2, 4.0)
+WIFI_NOISE_M = 0.5  # A quieter radio, such as UWB, may have less multipath than that.
+LEAST_LEFT = 0.6  # Of an error's variance, once the track has followed some of it.
 WALL_STRETCH = 0.1  # Where paths are blocked, the others pass through things: times the blocked share.
 
 
@@ -57,6 +60,7 @@ class Detours:
         totals = np.concatenate([np.zeros((1, len(DETOURS_M))), self._chances.cumsum(axis=0)])
         series = (totals[end] - totals[first] - self._chances).clip(0) / sharing[:, None]
         prior = SHARES_WEIGHT * self._shares(distance_m) + series
+        prior[:, 1:] *= 1 + (FADED_ODDS - 1) * self._knots.faded[:, None]
 
         walls_m = WALL_STRETCH * (self._chances @ BLOCKED).mean() * distance_m
         error_m = error_m - walls_m
@@ -69,9 +73,7 @@ class Detours:
         self._chances = chances = density / (density.sum(axis=1, keepdims=True) + NONSENSE_PER_M)
 
         self._learn_noise(error_m, variance_m2[:, 0])
-        say = chances[:, 0] * (drift_m2 / variance_m2[:, 0]) ** 2 / sharing
-        multipath = (say @ ((error_m**2 + unsure_m2 - self._noise_m2) / drift_m2) + 1) / (say.sum() + 1)
-        self.multipath = float(np.clip(multipath, *MULTIPATH_LIMITS))
+        self._learn_multipath(error_m, unsure_m2, drift_m2, sharing)
 
         weights = chances / (self._noise_m2[:, None] + sharing[:, None] * lasting_m2)
         weight = weights.sum(axis=1) + 1e-9
@@ -84,6 +86,14 @@ class Detours:
         say = self._chances[one, 0] * self._chances[other, 0] / (variance_m2[one] + variance_m2[other]) ** 2
         excess_m2 = (error_m[one] - error_m[other]) ** 2 - stated_m2[one] - stated_m2[other]
         self._noise_m2 = stated_m2 + max(say @ excess_m2 / (2 * say.sum() + 1e-9), 0)
+
+    def _learn_multipath(self, error_m: Floats, unsure_m2: Floats, drift_m2: Floats, sharing: Ints) -> None:
+        variance_m2 = self.multipath * drift_m2 + self._noise_m2
+        say = self._chances[:, 0] * (drift_m2 / (variance_m2 + unsure_m2)) ** 2 / sharing
+        left = (1 - unsure_m2 / variance_m2).clip(LEAST_LEFT)
+        multipath = (say @ ((error_m**2 - left * self._noise_m2) / drift_m2) + 1) / (say @ left + 1)
+        least = MULTIPATH_LIMITS[0] * min(np.median(self._noise_m2) / WIFI_NOISE_M**2, 1)
+        self.multipath = float(np.clip(multipath, least, MULTIPATH_LIMITS[1]))
 
     def _same_place(self, xy: Floats) -> tuple[Ints, Ints]:
         """For each cell, the span of its link's cells that were measured nearby along the path."""

@@ -79,7 +79,7 @@ def gather(stretches: Sequence[Sequence[Range]], site: Site) -> Knots:
         link = np.array([links[reading.anchor] for reading in readings])
         t_s = np.array([reading.stamp_ns for reading in readings]) / 1e9
         for scant in np.flatnonzero(np.count_nonzero(weight, axis=1) < CURVE_CELLS):
-            own = np.flatnonzero(link == scant)
+            own = np.flatnonzero(link == scant).tolist()
             range_m[scant] = np.interp(hearing.t_s, t_s[own], [readings[each].range_m for each in own])
         recent = maximum_filter1d(weight, 2 * round(RECENT_S / CELL_S) + 1, mode="constant") > 0
         curve_m = np.full((cells, len(numbers)), np.nan)

@@ -46,8 +46,8 @@ class Located:
 def locate(stretches: Sequence[Sequence[Range]], site: Site) -> Located:
     """Each stretch is in order of time and has two anchors at once. Those of one device lie together."""
     knots = gather(stretches, site)
-    far_m = far_offsets(knots, site, offset_prior(site, np.zeros(len(site.anchors))).anchor_m)
-    prior = offset_prior(site, far_m)
+    far_m = far_offsets(knots, site, offset_prior(knots, site, np.zeros(len(site.anchors))).anchor_m)
+    prior = offset_prior(knots, site, far_m)
 
     # A first fit shows how long the radios read and how often they are blocked, which makes a better start.
     fixes = first_path(knots, site, prior.anchor_m, blocked_share=0)

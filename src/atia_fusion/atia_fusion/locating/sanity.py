@@ -1,58 +1,87 @@
 """Gross faults, which a robust fit would hide: wrong units, offsets of 25 m, and anchors in wrong places."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from atia_core.arrays import Floats, Mask
 from atia_core.errors import InputError
 from atia_fusion.locating.first_guess import crossings
 from atia_fusion.locating.knots import Knots
+from atia_fusion.locating.offsets import sees_common_offset
 from atia_fusion.locating.site import Site
 
 SAMPLED_KNOTS = 120
-FAR_OFFSETS_M = np.arange(14.0, 61.0, 2.0)  # A smaller one cannot be told from a blocked path.
+FAR_OFFSETS_M = np.arange(14.0, 50.0, 1.5)  # A smaller one cannot be told from a blocked path.
 USUAL_FAR_OFFSET_M = 20.0  # Some ESP32 boards read 22 to 28 m long.
 CLEARLY_BETTER = 0.65  # Of the misfit.
 GOOD_FIT = 0.1  # A misfit that is not worth improving.
+POOR_FIT = 0.8  # Half that of one anchor that always disagrees.
+NO_FIT = 1.8  # Shrunken ranges fit a compact rig better anyway, so a unit is blamed only beyond this.
+MOST_KNOTS = 0.75
+MOST_SINGLED_OUT = 8
 UNITS_M = {"feet": 0.3048, "decimetres": 0.1, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
+_SLIPS = {f"they were in {unit}": size_m for unit, size_m in UNITS_M.items()} | {
+    f"the positions were in {unit}": 1 / size_m for unit, size_m in UNITS_M.items()
+}
+MISFIT_CAUSES = (
+    "check the anchors' names and positions, that all is in metres, and the offsets, "
+    "which `atia calibrate` finds"
+)
 AGREEING_M = (-2.5, 4.0)
 LEAST_AGREEING_SHARE = 0.6  # Of a device's knots.
 
 
 def far_offsets(knots: Knots, site: Site, usual_m: Floats) -> Floats:
     """By anchor: an offset of many metres, where that fits far better than none, or 0."""
-    usable = np.flatnonzero(knots.anchors_heard >= min(3, knots.anchors_heard.max()))
+    together = min(3, knots.anchors_heard.max())
+    usable = np.flatnonzero(knots.anchors_heard >= together)
     range_m = knots.curve_m[usable[:: -(-len(usable) // SAMPLED_KNOTS)]]
     least_m = np.array([np.quantile(own, 0.02) if len(own) else 0 for own in knots.by_anchor(knots.range_m)])
-    suspects = np.isnan(site.offset_m) & (least_m > FAR_OFFSETS_M[0])
+    unknown = np.isnan(site.offset_m)
 
-    def misfit(corrected_m: Floats) -> float:
-        return float(crossings(corrected_m - usual_m, site)[1].min(axis=1).mean()) + GOOD_FIT
+    def misfits(offset_m: Floats | float = 0, factor: float = 1) -> Floats:
+        return crossings(range_m * factor - offset_m - usual_m, site)[1].min(axis=1) + GOOD_FIT
 
-    far_m, best = np.zeros(len(site.anchors)), misfit(range_m)
-    # Radios of one make share an offset, so that has the first turn.
-    for groups in ([suspects], np.diag(suspects)[suspects], np.diag(suspects)[suspects]):
-        trials = [
-            np.where(group, offset_m, far_m)
-            for group in groups
-            if group.any()
-            for offset_m in FAR_OFFSETS_M[least_m[group].min() > FAR_OFFSETS_M]
-        ]
-        misfits = [misfit(range_m - trial_m) for trial_m in trials]
-        if trials and min(misfits) < CLEARLY_BETTER * best:
-            far_m, best = trials[np.argmin(misfits)], min(misfits)
+    def misfit(offset_m: Floats | float = 0) -> float:
+        return float(misfits(offset_m).mean())
 
-    slips = {f"the ranges seem to be in {unit}": size_m for unit, size_m in UNITS_M.items()}
-    slips |= {f"the anchors' positions seem to be in {unit}": 1 / size_m for unit, size_m in UNITS_M.items()}
-    slipped, slip = min((misfit(range_m * factor), slip) for slip, factor in slips.items())
-    if slipped < CLEARLY_BETTER * best:
-        raise InputError(f"{slip}; give both ranges and positions in metres")
-
-    could_be_far = np.isnan(site.offset_m).all() and least_m.min() > USUAL_FAR_OFFSET_M
-    if could_be_far and not far_m.any() and CLEARLY_BETTER * misfit(range_m - USUAL_FAR_OFFSET_M) < best:
+    far_m, best = np.zeros(len(site.anchors)), misfit()
+    if best > POOR_FIT:
+        if together >= 3:  # Two ranges fit almost any offsets.
+            far_m = _search(misfit, np.where(unknown, least_m, 0))
+        slipped, slip = min((misfits(factor=factor).mean(), slip) for slip, factor in _SLIPS.items())
+        is_everywhere = np.mean(misfits(factor=_SLIPS[slip]) < misfits(far_m)) > MOST_KNOTS
+        if is_everywhere and misfit(far_m) > max(slipped / CLEARLY_BETTER, NO_FIT):
+            raise InputError(f"the ranges do not fit the anchors, but would if {slip}; {MISFIT_CAUSES}")
+    if far_m.all() and (len(far_m) < 4 or not sees_common_offset(knots, site)):
+        far_m[:], best = 0, np.inf  # A nearer device can fit three such ranges better by chance.
+    could_be_far = unknown.all() and least_m.min() > USUAL_FAR_OFFSET_M and not far_m.any()
+    if could_be_far and CLEARLY_BETTER * misfit(USUAL_FAR_OFFSET_M) < best:
         raise InputError(
             f"no range is below {least_m.min():.0f} m, and these anchors cannot tell a distant device from "
             "radios that read 25 m long, as some do; give each anchor's `offset_m`, even if it is 0"
         )
+    return far_m
+
+
+def _search(misfit: Callable[[Floats], float], most_m: Floats) -> Floats:
+    """Greedily: all suspects together, as radios of one make, and then one after another."""
+    far_m, suspects = np.zeros(len(most_m)), most_m > FAR_OFFSETS_M[0]
+    singles = np.diag(suspects)[np.argsort(-most_m)[: min(suspects.sum(), MOST_SINGLED_OUT)]]
+
+    def trials(group: Mask, others_m: Floats) -> list[Floats]:
+        return [np.where(group, it, others_m) for it in FAR_OFFSETS_M if it < most_m[group].min()]
+
+    def settled(trial_m: Floats) -> Floats:
+        for single in [*singles[singles @ trial_m > 0]] * 2:
+            trial_m = min([trial_m, *trials(single, trial_m)], key=misfit)
+        return trial_m
+
+    for groups in ([suspects], singles, singles) if suspects.any() else ():
+        trial_m = settled(min((it for group in groups for it in trials(group, far_m)), key=misfit))
+        if misfit(trial_m) < CLEARLY_BETTER * misfit(far_m):
+            far_m = trial_m
     return far_m
 
 

@@ -1,6 +1,8 @@
 """From a log and a rig to tracks, or to the reason why there are none."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress, pairwise, starmap
 
 import numpy as np
 
@@ -9,14 +11,11 @@ from atia_core.rig import Rig
 from atia_fusion.locating.anchor_files import site_of
 from atia_fusion.locating.locator import Located, locate
 from atia_fusion.locating.log import Log
+from atia_fusion.locating.sanity import MISFIT_CAUSES
 from atia_fusion.locating.site import Site
 from atia_fusion.locating.stretches import TOGETHER_S, Stretch, find_stretches
 
 CLEARLY_ASIDE_M = 0.5
-MISFIT_CAUSES = (
-    "check the anchors' names and positions, that both are in metres, and the offsets, "
-    "which `atia calibrate` finds"
-)
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,12 @@ class Tracks:
     site: Site
     stretches: list[Stretch]
     located: Located
+    misfits: set[str]
+    """The devices that were left out because no track fits their ranges."""
 
-    def fitting(self) -> list[tuple[Stretch, slice]]:
-        """The stretches whose tracks can be believed, each with its knots."""
-        bounds, device = self.located.knots.bounds, self.located.knots.device
-        return [
-            (stretch, slice(first, end))
-            for stretch, first, end in zip(self.stretches, bounds, bounds[1:], strict=False)
-            if self.located.fits[device[first]]
-        ]
+    def spans(self) -> Iterator[tuple[Stretch, slice]]:
+        """Each stretch, with its knots."""
+        return zip(self.stretches, starmap(slice, pairwise(self.located.knots.bounds)), strict=True)
 
 
 def track(
@@ -59,7 +55,12 @@ def track(
             f"no device has ranges from two anchors within {TOGETHER_S:g} s; check that `t` is in seconds, "
             "and that all anchors use one clock and one name for each device"
         )
-    located = locate([stretch.readings for stretch in stretches], site)
-    if not located.fits.any():
-        raise InputError(f"no track fits these ranges and anchors; {MISFIT_CAUSES}")
-    return Tracks(site, stretches, located)
+    misfits: set[str] = set()
+    while stretches:  # A misfit has misled the others about the offsets, so they are located again.
+        located = locate([stretch.readings for stretch in stretches], site)
+        if located.fits.all():
+            return Tracks(site, stretches, located, misfits)
+        fits = located.fits[located.knots.device[located.knots.bounds[:-1]]]
+        misfits |= {stretch.device for stretch in compress(stretches, ~fits)}
+        stretches = list(compress(stretches, fits))
+    raise InputError(f"no track fits these ranges and anchors; {MISFIT_CAUSES}")

@@ -29,7 +29,7 @@ def write_tracks(tracks: Tracks, path: Path, rate_hz: float) -> int:
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(COLUMNS)
-        for stretch, own in tracks.fitting():
+        for stretch, own in tracks.spans():
             device, run = spreadsheet_text(stretch.device), spreadsheet_text(stretch.run)
             first, last = (stretch.readings[end].stamp_ns / 1e9 * rate_hz for end in (0, -1))
             times_s = np.arange(np.floor(first), np.ceil(last) + 1) / rate_hz

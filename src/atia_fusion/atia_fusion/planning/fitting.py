@@ -51,7 +51,7 @@ def against_truth(path: Path, conceal: Callable[[str], str]) -> Iterator[Sample]
 def against_tracks(tracks: Tracks) -> Iterator[Sample]:
     """A track follows some of the errors, so with few anchors these are too small."""
     numbers = {name: number for number, name in enumerate(tracks.site.anchors)}
-    for stretch, own in tracks.fitting():
+    for stretch, own in tracks.spans():
         t_s = np.array([reading.stamp_ns for reading in stretch.readings]) / 1e9
         xy = np.column_stack(
             [np.interp(t_s, tracks.located.knots.t_s[own], it) for it in tracks.located.xy[own].T]
@@ -79,9 +79,10 @@ def fit_errors(samples: list[Sample]) -> RangeErrors:
 
     link = np.unique(link, return_inverse=True)[1]
     spread_m = _deviation_m(error_m - _means(link, error_m))
-    steps_m = np.diff(error_m)[(np.diff(link) == 0) & (np.diff(t_s) < FOLLOWING_S)]
-    noise_m = min(_deviation_m(steps_m) / np.sqrt(2), spread_m) if len(steps_m) else spread_m
-    multipath_m = float(np.sqrt(spread_m**2 - noise_m**2))
+    # Multipath changes too, and about twice as much in two steps as in one.
+    one_m2, two_m2 = (_change_m2(link, t_s, error_m, steps) for steps in (1, 2))
+    noise_m = np.sqrt(np.fmin(np.clip(2 * one_m2 - two_m2, 0, one_m2), spread_m**2))
+    multipath_m = float(np.sqrt(max(spread_m**2 - noise_m**2, 0)))
     by_anchor_m = _means(anchor, error_m)
     try:
         return RangeErrors(
@@ -97,6 +98,12 @@ def fit_errors(samples: list[Sample]) -> RangeErrors:
         raise InputError(
             "these errors are like no radio's; are ranges and distances both in metres?"
         ) from None
+
+
+def _change_m2(link: Ints, t_s: Floats, error_m: Floats, steps: int) -> float:
+    """Half the variance of an error's change in so many readings, or NaN if they are too far apart."""
+    follows = (link[steps:] == link[:-steps]) & (t_s[steps:] - t_s[:-steps] < steps * FOLLOWING_S)
+    return _deviation_m((error_m[steps:] - error_m[:-steps])[follows]) ** 2 / 2 if follows.any() else np.nan
 
 
 def _means(group: Ints, values: Floats) -> Floats:

@@ -52,7 +52,7 @@ class View:
     device_z: float
 
     def covers(self, xy: Floats) -> Mask:
-        return self._seen(xy).any(axis=0) if self.lens else np.ones(len(xy), dtype=bool)
+        return np.logical_or.reduce(self._seen(xy)) if self.lens else np.ones(len(xy), dtype=bool)
 
     def camera_xy(self, xy: Floats) -> Floats:
         """For each place, the nearest camera that sees it. With no camera, the middle of the anchors."""

@@ -102,7 +102,7 @@ def _draw_rig(axes: Axes, forecast: Forecast) -> None:
         axes.plot(*pose.xyz[:2], **_CAMERA)
     xy = np.array(list(layout.anchors.values()))[:, :2]
     shown = ((xy >= corners[0]) & (xy <= corners[1])).all(axis=1)
-    axes.plot(*xy[shown].T, **_ANCHOR, clip_on=False, zorder=4)
+    axes.plot(*xy[shown].T, **_ANCHOR, clip_on=False, in_layout=False, zorder=4)
     for name, place in zip(layout.anchors, xy, strict=True) if len(xy) <= MOST_NAMES else ():
         # Each name points away from the others, which keeps a vehicle's apart, but stays on the map.
         away = np.where(place > xy.mean(axis=0), 1, -1)
