@@ -20,6 +20,7 @@ from vehicle import CAMERA, TAG
 from atia_core.errors import InputError
 from atia_core.poses import BODY_FROM_OPTICAL
 from atia_core.recordings import open_recording
+from atia_core.rig import load_rig
 from atia_core.ros_messages import stamp_ns_of
 from atia_labeler.dataset.reader import open_dataset
 
@@ -34,9 +35,9 @@ def nodes(bench, request):
     mark = request.node.get_closest_marker("arguments")
     typed = dict(mark.kwargs) if mark else dict(OWN_SENSORS)
     folder = request.getfixturevalue("small_disk") if typed.pop("small_disk", False) else bench.folder
-    if "config" in typed:
-        (bench.folder / "atia.yaml").write_text(typed["config"])
-        typed["config"] = str(bench.folder / "atia.yaml")
+    for name in {"config", "rig"} & typed.keys():
+        (bench.folder / f"{name}.yaml").write_text(typed[name])
+        typed[name] = str(bench.folder / f"{name}.yaml")
     arguments = {"dataset": str(folder / "dataset"), "lag": "2", "rviz": "false"} | typed
     return SimpleNamespace(arguments=arguments, dataset=folder / "dataset", log=[], pids={}, exits=[])
 
@@ -239,6 +240,28 @@ def test_the_clock_offset_mends_the_skew(bench, nodes, vehicle):
     assert bench.status(RADIOS).message == "ranging"
     (run,) = finish(bench, nodes, vehicle)
     assert {reading.stamp_ns for reading in run[20].ranges} == {run[20].frame.stamp_ns}
+
+
+@launched
+@pytest.mark.arguments(**OWN_SENSORS, rig="clock: {offset_s: -2}")
+def test_a_rigs_clock_mends_the_skew_live_and_in_the_training_bag(bench, nodes, vehicle):
+    vehicle.radio_skew_s = 2
+    vehicle.start().drive(4)
+    assert bench.status(RADIOS).message == "ranging"
+    (run,) = finish(bench, nodes, vehicle)
+    assert {reading.stamp_ns for reading in run[20].ranges} == {run[20].frame.stamp_ns}
+    (bag,) = (nodes.dataset / "bags").iterdir()
+    with open_recording(bag, rig=load_rig(bench.folder / "rig.yaml")) as recording:
+        assert {reading.stamp_ns for reading in recording.ranges()} <= set(vehicle.stamps_ns)
+
+
+@launched
+@pytest.mark.arguments(**OWN_SENSORS, rig="anchors: {left: {parent: base_link, xyz: [-6, 3, 2], offset_m: 0.5}}")
+def test_an_anchor_that_is_not_where_the_rig_says(bench, nodes, vehicle):
+    vehicle.start().drive(30)
+    assert "run `atia calibrate`" in bench.status(RADIOS, "anchor left seems to have moved").message
+    finish(bench, nodes, vehicle)
+    assert stamps(nodes) == vehicle.stamps_ns
 
 
 @launched
