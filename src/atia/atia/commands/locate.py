@@ -1,6 +1,8 @@
 """`atia locate`."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import numpy as np
 import typer
 
 from atia.outputs import prepare_output
+from atia.range_table import printable
 from atia.terminal import console
 from atia_core.errors import InputError
 from atia_core.pseudonyms import Pseudonyms
@@ -51,7 +54,7 @@ def locate(
     if not all(map(math.isfinite, (rate_hz, device_z or 0, *(side or ())))):
         raise InputError("--rate-hz, --device-z and --side take finite numbers")
     prepare_output(out, ranges, anchors, rig, key_file)
-    conceal = Pseudonyms.load(key_file).conceal
+    conceal = safe_names(key_file)
     table = read_anchors(anchors, scene, ranges.stem, conceal) if anchors else Rig()
     placed = overridden(table, load_rig(rig), conceal)
     log = read_log(ranges, conceal)
@@ -59,6 +62,12 @@ def locate(
     rows = write_tracks(tracks, out, rate_hz)
     console().print(f"Wrote {rows:,} positions in `{tracks.site.frame}` to {out}.", soft_wrap=True)
     console().print("\n".join([*_remarks(tracks), *_left_out(log, tracks)]), soft_wrap=True)
+
+
+def safe_names(key_file: Path | None) -> Callable[[str], str]:
+    """Turns a name into one that may be stored and shown."""
+    conceal = Pseudonyms.load(key_file).conceal
+    return cache(lambda name: printable(conceal(name)))
 
 
 def _remarks(tracks: Tracks) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from atia.commands.locate import DeviceZ, KeyFile, Side
+from atia.commands.locate import DeviceZ, KeyFile, Side, safe_names
 from atia.outputs import prepare_output
 from atia.terminal import console
 from atia_core.atomic import replacing
@@ -16,7 +16,6 @@ from atia_core.camera_info import load_calibration
 from atia_core.error_models import MODELS, error_model, errors_text
 from atia_core.errors import InputError
 from atia_core.layout import lay_out
-from atia_core.pseudonyms import Pseudonyms
 from atia_core.rig import Rig, load_rig
 from atia_core.simulation import RangeErrors
 from atia_fusion.locating.anchor_files import overridden, site_of
@@ -59,7 +58,7 @@ def plan(
         raise InputError("give either --errors or --fit")
     if not all(map(math.isfinite, (rate_hz, device_z or 0, *(side or ())))):
         raise InputError("--rate-hz, --device-z and --side take finite numbers")
-    conceal = Pseudonyms.load(key_file).conceal
+    conceal = safe_names(key_file)
     mounts = overridden(Rig(), load_rig(rig), conceal)
     layout = lay_out(mounts)
     site = site_of(mounts, list(layout.anchors), device_z)

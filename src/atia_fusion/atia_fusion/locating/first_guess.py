@@ -14,11 +14,12 @@ JUDGING_ANCHORS = 10
 # Costs are negative log-likelihoods.
 MISS_M = 0.8  # Of a direct range, from a rough fix.
 BLOCKED_COST = 1.5  # However long the detour.
-JUMP_COST_PER_M = 1.2
-# Blocked ranges read long, so they favour a mirror image that lies outside the anchors. Where many are
-# blocked, a misfit out there counts for more. A place that fits every range is never held back.
-OUTSIDE_CAUTION = 3.0
-WELL_OUTSIDE_M = 5.0
+JUMP_COST_PER_M = 1.2  # Any dearer, and a cyclist gains by cutting corners.
+# Blocked ranges read long, so they favour a mirror image that lies outside the anchors. A place out there
+# costs more, and so does its misfit, in proportion to the share of the log's ranges that are blocked.
+OUTSIDE_CAUTION = 4.0
+OUTSIDE_COST = 2.0
+WELL_OUTSIDE_M = 8.0
 _CHUNK = 2048
 
 
@@ -56,7 +57,7 @@ def crossings(range_m: Floats, site: Site, outside_caution: float = 0) -> tuple[
     cost = np.nansum(np.where(miss < 0, short, BLOCKED_COST * miss**2 / (miss**2 + 2 * BLOCKED_COST)), axis=2)
     if outside_caution:
         outside_m = site.outside_m(xy)
-        cost *= 1 + outside_caution * outside_m / (outside_m + WELL_OUTSIDE_M)
+        cost += (cost + OUTSIDE_COST) * outside_caution * outside_m / (outside_m + WELL_OUTSIDE_M)
     return xy, np.where(np.isfinite(places), cost, np.inf)
 
 

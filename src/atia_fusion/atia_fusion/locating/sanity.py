@@ -18,8 +18,8 @@ CLEARLY_BETTER = 0.65  # Of the misfit.
 GOOD_FIT = 0.1  # A misfit that is not worth improving.
 POOR_FIT = 0.8  # Half that of one anchor that always disagrees.
 NO_FIT = 1.8  # Shrunken ranges fit a compact rig better anyway, so a unit is blamed only beyond this.
-MOST_KNOTS = 0.75
-MOST_SINGLED_OUT = 8
+MOST_KNOTS = 0.75  # Must gain by another unit, so that one broken device does not get it blamed.
+MOST_SINGLED_OUT = 8  # Anchors, which bounds the search on a large site.
 UNITS_M = {"feet": 0.3048, "decimetres": 0.1, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
 _SLIPS = {f"they were in {unit}": size_m for unit, size_m in UNITS_M.items()} | {
     f"the positions were in {unit}": 1 / size_m for unit, size_m in UNITS_M.items()
@@ -54,10 +54,10 @@ def far_offsets(knots: Knots, site: Site, usual_m: Floats) -> Floats:
         is_everywhere = np.mean(misfits(factor=_SLIPS[slip]) < misfits(far_m)) > MOST_KNOTS
         if is_everywhere and misfit(far_m) > max(slipped / CLEARLY_BETTER, NO_FIT):
             raise InputError(f"the ranges do not fit the anchors, but would if {slip}; {MISFIT_CAUSES}")
-    if far_m.all() and (len(far_m) < 4 or not sees_common_offset(knots, site)):
-        far_m[:], best = 0, np.inf  # A nearer device can fit three such ranges better by chance.
+    # With few anchors, or close ones, a nearer device may fit better by chance.
+    is_unproven = far_m.all() and (len(far_m) < 4 or not sees_common_offset(knots, site))
     could_be_far = unknown.all() and least_m.min() > USUAL_FAR_OFFSET_M and not far_m.any()
-    if could_be_far and CLEARLY_BETTER * misfit(USUAL_FAR_OFFSET_M) < best:
+    if is_unproven or (could_be_far and CLEARLY_BETTER * misfit(USUAL_FAR_OFFSET_M) < best):
         raise InputError(
             f"no range is below {least_m.min():.0f} m, and these anchors cannot tell a distant device from "
             "radios that read 25 m long, as some do; give each anchor's `offset_m`, even if it is 0"

@@ -32,21 +32,17 @@ class Confusion:
 
     def patch(self, place: int, others_xy: Floats) -> Mask:
         """Which other places could be taken for this one."""
-        return self._alike(np.array([place]), self._ranges_m(others_xy))[0]
+        others_m = self._site.distances_m(others_xy[:, None], self._nearest[place]).T
+        return self._alike(slice(place, place + 1), others_m)[0]
 
     def areas_m2(self, others_xy: Floats, cell_m2: float) -> Floats:
         """Of each place's patch, where `others_xy` are the middles of a grid's cells."""
-        places, semi_axes_m = np.arange(len(self._nearest)), self._semi_axes_m
-        others_m, parts = self._ranges_m(others_xy), np.split(places, range(_CHUNK, len(places), _CHUNK))
-        counted_m2 = cell_m2 * np.concatenate([self._alike(part, others_m).sum(axis=1) for part in parts])
-        is_small = semi_axes_m[:, 0] < COARSE_STEPS * np.sqrt(cell_m2)
-        return np.where(is_small, np.pi * semi_axes_m.prod(axis=1), counted_m2)
+        others_m = np.ascontiguousarray(self._site.distances_m(others_xy[:, None]).T)
+        parts = (slice(first, first + _CHUNK) for first in range(0, len(self._nearest), _CHUNK))
+        cells = [self._alike(part, others_m[self._nearest[part]]).sum(axis=1) for part in parts]
+        is_small = self._semi_axes_m[:, 0] < COARSE_STEPS * np.sqrt(cell_m2)
+        return np.where(is_small, np.pi * self._semi_axes_m.prod(axis=1), cell_m2 * np.concatenate(cells))
 
-    def _ranges_m(self, xy: Floats) -> Floats:
-        return np.ascontiguousarray(self._site.distances_m(xy[:, None]).T)
-
-    def _alike(self, places: Ints, others_m: Floats) -> Mask:
-        differ = self._whitening[places] @ (
-            others_m[self._nearest[places]] - self._distance_m[places, :, None]
-        )
+    def _alike(self, places: slice, others_m: Floats) -> Mask:
+        differ = self._whitening[places] @ (others_m - self._distance_m[places, :, None])
         return np.einsum("pao,pao->po", differ, differ) < MIRROR_RULED_OUT

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_opening
 
 from atia_core.arrays import Floats, Ints, Mask
 from atia_core.errors import InputError
@@ -82,7 +83,8 @@ def forecast(site: Site, view: View, area: Area | None, errors: RangeErrors, rat
         image_m, telling = mirror_images(site, xy, weight)
         median_m = np.median(tracked_m, axis=1)
         is_distant = np.linalg.norm(image_m, axis=1) > DISTANT_MEDIANS * median_m
-        mirrored = (telling < MIRROR_RULED_OUT) & is_distant
+        mirrored = ((telling < MIRROR_RULED_OUT) & is_distant).reshape(len(ground.y), -1)
+        mirrored = binary_opening(mirrored, np.ones((3, 3))).ravel()  # Slivers along the mirror mean nothing.
         positions = Positions(median_m, mirrored, Spread.of(tracked_m[in_view]), Spread.of(single_m))
 
     confusion = Confusion(site, xy, nearest, view.camera_xy(xy), smoothed_m)
