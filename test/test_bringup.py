@@ -256,7 +256,9 @@ def test_a_rigs_clock_mends_the_skew_live_and_in_the_training_bag(bench, nodes, 
 
 
 @launched
-@pytest.mark.arguments(**OWN_SENSORS, rig="anchors: {left: {parent: base_link, xyz: [-6, 3, 2], offset_m: 0.5}}")
+@pytest.mark.arguments(
+    **OWN_SENSORS, rig="anchors: {left: {parent: base_link, xyz: [-6, 3, 2], offset_m: 0.5}}"
+)
 def test_an_anchor_that_is_not_where_the_rig_says(bench, nodes, vehicle):
     vehicle.start().drive(30)
     assert "run `atia calibrate`" in bench.status(RADIOS, "anchor left seems to have moved").message

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import typer
 
+from atia.outputs import prepare_output
 from atia.range_table import HEADER, cells_of, converting_into, line_of, printable
-from atia_core.errors import InputError
 from atia_core.health import gist
 from atia_ftm_driver.backends.base import Miss
 from atia_ftm_driver.logs import RANGES_CSV, LogKind, LogTimes
@@ -25,8 +25,8 @@ def read_log(
     conceal: Callable[[str], str],
     out: Path | None,
 ) -> None:
-    if out and out.exists() and out.samefile(path):
-        raise InputError(f"{out}: is the log itself. Give --out another name.")
+    if out:
+        prepare_output(out, path)
     lines: list[str] = []
     notes: list[str] = []
     readings = 0

@@ -127,7 +127,7 @@ def test_converting_loses_no_earlier_file(convert, atia, tmp_path):
     convert(UWB_LOG)
     convert(UWB_LOG)
     assert [path.read_text() for path in tmp_path.glob("ranges.*.csv")] == [LOG]
-    assert "is the log itself" in atia("ranges", "ranges.csv", "--out", "ranges.csv")[1]
+    assert "is one of the inputs" in atia("ranges", "ranges.csv", "--out", "ranges.csv")[1]
 
 
 @pytest.mark.parametrize(

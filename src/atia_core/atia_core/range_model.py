@@ -26,6 +26,8 @@ SHORT_DOF = 5.0
 LONG_DOF = 2.0
 LONG_SCALE = 2.5  # The long side is at most this much wider.
 LEAST_NOISE_M = 0.05
+SPARSE_NOISE_M = 0.9  # Phones' noise, which is assumed where readings are too sparse to show their own:
+SPARSE_GAP_S = (0.4, 1.0)  # in part from the first of these gaps between them, and in full from the second.
 LINK_NOISE_READINGS = 10  # A link's own noise outweighs the rig's once it has this many readings.
 BEND_MPS2 = 1.35  # Of a range, apart from passing by.
 FIRST_BEND_MPS2 = 3.0  # Until a first curve shows where devices pass.
@@ -59,7 +61,9 @@ def multipath_covariance(t_s: Floats, anchors: Ints, noise_m: Floats) -> Floats:
     return DEVICE_OFFSET_M**2 + LINK_OFFSET_M**2 * same_link + drift_m2 * drifting
 
 
-def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int]) -> Cells:
+def summarise(
+    links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int], sparse_noise_m: float = SPARSE_NOISE_M
+) -> Cells:
     """Average readings into `shape` (links, cells), each weighted by how plausible it is.
 
     Cell `k` is centred on `k * CELL_S`. Plausibility is judged against a smooth curve through the link's
@@ -73,11 +77,12 @@ def summarise(links: Ints, t_s: Floats, range_m: Floats, shape: tuple[int, int])
     error_m = range_m - _running_median(links, range_m)
     noise_m, long_scale = np.full(len(links), 1.0), 1.0
     bend_mps2 = np.full((shape[0], shape[1] - 2), FIRST_BEND_MPS2)
+    least_m = sparse_noise_m * _sparseness(links, position * CELL_S)
     for _ in range(_ROUNDS):
         curve_m = _smooth_curves(knot, share, range_m, _weights(error_m, noise_m, long_scale), bend_mps2)
         bend_mps2 = _likely_bend(curve_m.reshape(shape))
         error_m = range_m - (curve_m[knot] * (1 - share) + curve_m[knot + 1] * share)
-        noise_m, long_scale = _link_noise(links, error_m), _lopsidedness(error_m)
+        noise_m, long_scale = _link_noise(links, error_m).clip(least_m), _lopsidedness(error_m)
 
     cell, weights = knot + (share > 0.5), _weights(error_m, noise_m, long_scale)
     weight = np.bincount(cell, weights, len(curve_m))
@@ -113,6 +118,16 @@ def _running_median(links: Ints, range_m: Floats) -> Floats:
     first, last = np.searchsorted(links, links), np.searchsorted(links, links, side="right") - 1
     neighbours = np.arange(len(links))[:, None] + np.arange(_MEDIAN_OF) - _MEDIAN_OF // 2
     return np.sort(range_m[neighbours.clip(first[:, None], last[:, None])], axis=1)[:, _MEDIAN_OF // 2]
+
+
+def _sparseness(links: Ints, t_s: Floats) -> Floats:
+    """From 0 to 1. A curve can pass through every one of sparse readings, which then seem free of noise."""
+    within = np.diff(links) == 0
+    gaps_s, shortest_s = np.diff(t_s)[within], np.full(links[-1] + 1, np.inf)
+    np.minimum.at(shortest_s, links[1:][within], gaps_s)  # For a slow radio beside a fast one.
+    shortest_s[np.bincount(links) < _MEDIAN_OF] = 0
+    usual_s = np.median(gaps_s) if len(gaps_s) else np.inf
+    return np.interp(np.maximum(shortest_s, usual_s), SPARSE_GAP_S, (0, 1))[links]
 
 
 def _link_noise(links: Ints, error_m: Floats) -> Floats:

@@ -33,6 +33,16 @@ def test_a_links_noise_is_found(deviation_m):
     assert errors_m(lambda t_s: 30 + t_s, noise_m)[2] == pytest.approx(deviation_m, rel=0.4)
 
 
+@pytest.mark.parametrize("beside_a_fast_link", [False, True])
+def test_sparse_readings_are_not_taken_to_be_exact(beside_a_fast_link):
+    t_s = np.concatenate([T_S[::10], T_S[: len(T_S) * beside_a_fast_link]])
+    links = (np.arange(len(t_s)) >= 10).astype(int)
+    range_m = 20 + t_s + np.random.default_rng(0).normal(0, np.where(links, 0.05, 0.9))
+    noise_m = summarise(links, t_s, range_m, (links.max() + 1, len(CELLS_S))).noise_m
+    assert noise_m[0] == pytest.approx(0.9, rel=0.3)
+    assert (noise_m[1:] < 0.15).all()
+
+
 def test_errors_are_most_alike_on_one_link_and_close_in_time():
     t_s, anchors = np.array([0, 0.5, 30, 0]), np.array([0, 0, 0, 1])
     itself, soon, later, other_anchor = multipath_covariance(t_s, anchors, np.ones((1, 4)))[0, 0]

@@ -140,7 +140,7 @@ class SimulationSettings(Settings):
     radius_m: float = Field(15.0, gt=0, le=200)
     """How far they stray from the middle of the anchors."""
     errors: ErrorModelName = "field"
-    """Like real phones, with offsets and multipath, or the paper's independent Student t of 0.54 m."""
+    """An error model: `field`, `paper`, `s0` to `s3`, or a YAML file that `atia plan --fit` wrote."""
     seed: int = Field(0, ge=0, le=2**31)
     """The same seed gives the same walks and errors."""
 

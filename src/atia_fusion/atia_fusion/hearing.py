@@ -8,7 +8,7 @@ from scipy.ndimage import convolve1d
 from scipy.special import expit
 
 from atia_core.arrays import Floats, Ints
-from atia_core.range_model import CELL_S, summarise
+from atia_core.range_model import CELL_S, SPARSE_NOISE_M, summarise
 from atia_core.records import Range
 
 STILL_M = 0.1  # An anchor that moves less is fixed.
@@ -36,7 +36,7 @@ class Hearing:
     """Devices x anchors: the typical noise of one reading."""
 
 
-def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
+def hear(readings: Sequence[Range], origin_ns: int, sparse_noise_m: float = SPARSE_NOISE_M) -> Hearing:
     """Summarise readings, which are in order of time, on a clock that starts at `origin_ns`."""
     stamps_ns, anchor_names, device_names, ranges, places, strengths, _ = zip(*readings, strict=True)
     t_s = (np.array(stamps_ns) - origin_ns) / 1e9
@@ -45,7 +45,7 @@ def hear(readings: Sequence[Range], origin_ns: int) -> Hearing:
     cells_s = np.arange(first, max(np.ceil(t_s[-1] / CELL_S), first + 2) + 1) * CELL_S
 
     links, link = np.unique(device * len(anchors) + anchor, return_inverse=True)
-    cells = summarise(link, t_s - cells_s[0], np.array(ranges), (len(links), len(cells_s)))
+    cells = summarise(link, t_s - cells_s[0], np.array(ranges), (len(links), len(cells_s)), sparse_noise_m)
     range_m, weight = np.zeros((2, len(devices), len(anchors), len(cells_s)))
     heard = np.divmod(links, len(anchors))
     range_m[heard], weight[heard] = cells.range_m, cells.weight

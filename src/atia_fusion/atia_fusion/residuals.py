@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atia_core.arrays import Floats, Ints
+from atia_core.layout import CARRIED_M
 from atia_core.range_model import CELL_S
 from atia_fusion.hearing import Hearing
 from atia_fusion.paths import Path
@@ -14,7 +15,6 @@ from atia_fusion.survey import Survey, Unknown
 MARGIN_S = 4.0  # Ranges from before and after a piece show where its device came from and went.
 MOST_BINS = 14  # Errors last for seconds, so finer bins add cost and no evidence.
 MOST_ANCHORS = 5  # the nearest
-DEVICE_HEIGHT_M = 1.0
 PASSING_MPS = 3.0  # See `Residuals.passing`.
 GATE_M = 1.0  # With the survey's and the camera's deviations, half of the mean miss that rules a device out.
 UNHEARD_M2 = 1e6  # The variance of an empty bin.
@@ -59,7 +59,7 @@ def carried_at(part: Path, tall_m: float, scale: Scale, t_s: Floats) -> tuple[Fl
     camera = part.window.camera_at(t_s)
     sight_m = (part.state_at(t_s)[:, :3] - camera) * scale.stretch_at(t_s)[:, None]
     xyz = camera + sight_m
-    xyz[:, 2] += min(DEVICE_HEIGHT_M, tall_m) - tall_m / 2
+    xyz[:, 2] += min(CARRIED_M, tall_m) - tall_m / 2
     return xyz, sight_m
 
 

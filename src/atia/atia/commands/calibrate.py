@@ -10,6 +10,7 @@ import typer
 
 from atia.calibration_summary import print_findings
 from atia.config import load_config
+from atia.outputs import prepare_output
 from atia.setting_options import override, with_setting_options
 from atia.terminal import console, progress_bar
 from atia_core.atomic import replacing
@@ -40,13 +41,13 @@ def calibrate(
     determine is left out of the rig file, and the exit status is then 1.
     """
     configuration = override(load_config(config), settings)
-    if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():
+    if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--out is {out}, but must name a rig file, such as rig.yaml")
     if configuration.fusion.proposer == "radio":
         raise InputError("the radio proposer needs a calibrated rig; choose another, or leave it at auto")
     pseudonyms = Pseudonyms.load(configuration.key_file)
     before, devices = load_rig(rig).model_copy(update={"clock": None}), load_registry(registry, pseudonyms)
-    out.parent.mkdir(parents=True, exist_ok=True)
+    prepare_output(out, config, registry)
     with (
         open_recording(recording, configuration.recording, before, pseudonyms, uncalibrated=True) as walk,
         progress_bar(f"Watching {recording.name}") as on_progress,

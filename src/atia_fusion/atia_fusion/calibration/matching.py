@@ -8,6 +8,7 @@ import numpy as np
 
 from atia_core.arrays import Floats
 from atia_core.errors import InputError
+from atia_core.layout import CARRIED_M
 from atia_core.range_model import CELL_S
 from atia_core.registry import Carrier
 from atia_fusion.association import FAR_OFFSET_M, Associator
@@ -20,7 +21,6 @@ from atia_fusion.calibration.rivals import Rivals, find_rivals
 from atia_fusion.calibration.scene import Mounting
 from atia_fusion.calibration.search import Grid, Guess, Search
 from atia_fusion.hearing import Hearing
-from atia_fusion.residuals import DEVICE_HEIGHT_M
 from atia_fusion.survey import Survey
 
 WIDEST_CLOCK_S = 30.0
@@ -148,7 +148,7 @@ class Matching:
         elif self.on_pole:
             middle, radius_m = self._extent_m
             shift_m = middle - mounting.trail.xyz[0]
-            shift_m[2] = 0 if mounting.placed else shift_m[2] + USUAL_HEIGHT_M - DEVICE_HEIGHT_M
+            shift_m[2] = 0 if mounting.placed else shift_m[2] + USUAL_HEIGHT_M - CARRIED_M
             std_m = np.array([BESIDE_M + radius_m, BESIDE_M + radius_m, HEIGHT_STD_M])
         return Anchor(mounting.trail, self.offsets_m.get(mounting.name), shift_m, std_m)
 

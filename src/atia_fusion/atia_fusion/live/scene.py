@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from atia_core.classes import ObjectClass
+from atia_core.layout import CARRIED_M
 from atia_core.poses import Pose
 from atia_core.records import Label, Point, Range
 from atia_fusion.live.outlet import EarlyFrame
@@ -16,7 +17,6 @@ TRAIL_POINTS = 12
 TRAIL_STEP_S = 0.4
 HEADING_MPS = 0.7  # Slower than this, a track's wander says nothing about which way it faces.
 LOST_S = 2.0
-CARRIED_M = 1.0  # A device's usual height above the ground.
 
 
 class Solid(NamedTuple):

@@ -72,7 +72,7 @@ def gather(stretches: Sequence[Sequence[Range]], site: Site) -> Knots:
     devices: dict[str, int] = {}
     by_knot, by_cell, knots_before = [], [], 0
     for stretch, readings in enumerate(stretches):
-        hearing = hear(readings, 0)
+        hearing = hear(readings, 0, sparse_noise_m=0)  # Here the other anchors show what a link cannot.
         range_m, weight, cells = hearing.range_m[0], hearing.weight[0], len(hearing.t_s)
         anchors = np.array([numbers[name] for name in hearing.anchors])
         links = {name: link for link, name in enumerate(hearing.anchors)}
