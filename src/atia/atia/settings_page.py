@@ -17,7 +17,7 @@ One YAML file holds them all, for `--config FILE` and for `config:=FILE`. An unk
 range is an error, and a relative path starts from the file's folder.
 
 `atia label` takes those of `fusion`, `recording`, `labeler` and the top level as options too, which take
-precedence. `atia inspect` and `atia convert` take those of `recording` and the top level. The other
+precedence. `atia inspect`, `convert` and `calibrate` take those that concern them. The other
 sections are for [running live](live.md), where each setting is a read-only ROS parameter,
 such as `fusion.lag`.
 

@@ -11,10 +11,12 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from rosbags.rosbag2 import Reader
 
 from atia_core.lens import Lens
 from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings import open_recording
+from atia_core.recordings.bag_writer import BagWriter
 from atia_core.rig import load_rig
 from atia_core.simulation import FIELD, SimulatedRadio
 
@@ -178,7 +180,9 @@ def test_a_video_needs_no_detector(calibrate, walk):
 
 def test_offsets_of_25_m_are_not_taken_for_distance(calibrate, walk):
     walk.offsets_m = dict.fromkeys(walk.anchors, 25)
-    _, _, rig = calibrate(walk.write(posed=True))
+    walk.write(posed=True)
+    walk.table("anchors.csv", "anchor,frame,x,y,z", [(name, "world", "", "", "") for name in walk.anchors])
+    _, _, rig = calibrate(walk.folder)
     for name, anchor in rig.anchors.items():
         assert anchor.offset_m == pytest.approx(26.5, abs=max(3 * anchor.offset_std_m, 2)), name
     assert dist(rig.anchors["fence"].xyz[:2], (14, 9)) < 2
@@ -219,6 +223,18 @@ def test_an_anchor_that_a_vehicle_does_not_place_rides_with_its_camera(calibrate
     _, _, rig = calibrate(walk.write(posed=True))
     assert rig.anchors["roof"].parent == "gate"
     assert dist(rig.anchors["roof"].xyz, (-0.4, -0.2, -0.3)) < 1.5
+
+
+def test_a_bag_without_any_transform_gets_a_world_of_its_own(atia, calibrate, walk, tmp_path):
+    atia("convert", walk.write(posed=True, anchored=True), tmp_path / "placed")
+    with Reader(tmp_path / "placed") as reader, BagWriter(tmp_path / "bare") as writer:
+        for connection, log_ns, data in reader.messages():
+            if not connection.topic.startswith("/tf"):
+                writer.serialized(connection.topic, connection.msgtype, log_ns, data)
+    status, printed, rig = calibrate(tmp_path / "bare")
+    assert status == 0, printed
+    assert_placed(rig, walk)
+    assert named_share(atia, tmp_path / "bare", tmp_path / "rig.yaml", tmp_path / "dataset") > 0.9
 
 
 def test_a_walk_along_one_line_gets_directions_and_no_guess(calibrate, walk):

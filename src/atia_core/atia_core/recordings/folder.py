@@ -151,6 +151,8 @@ class Folder(Source):
         if not self._files["anchors.csv"].exists():  # The rig may place the anchors.
             return
         for row in self._rows("anchors.csv", "anchors"):
+            if all(row.optional_number(axis) is None for axis in "xyz"):  # Left for a rig file to place.
+                continue
             name, parent = row.text("anchor"), row.text("frame").lower()
             if parent not in ("world", "camera"):
                 raise row.error(f"`frame` is {parent!r}, but must be `world` or `camera`")

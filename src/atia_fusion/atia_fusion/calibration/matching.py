@@ -148,7 +148,7 @@ class Matching:
         elif self.on_pole:
             middle, radius_m = self._extent_m
             shift_m = middle - mounting.trail.xyz[0]
-            shift_m[2] = 0 if mounting.placed else shift_m[2] + USUAL_HEIGHT_M - CARRIED_M
+            shift_m[2] = 0 if mounting.placed and not moved else shift_m[2] + USUAL_HEIGHT_M - CARRIED_M
             std_m = np.array([BESIDE_M + radius_m, BESIDE_M + radius_m, HEIGHT_STD_M])
         return Anchor(mounting.trail, self.offsets_m.get(mounting.name), shift_m, std_m)
 

@@ -43,10 +43,10 @@ class _Revision:
         self._camera = next(own, recording.source.conceal(recording.camera))
         self._had_height = placement.height_at(findings.first.stamp_ns) is not None
         is_folder = isinstance(recording.source, Folder)
-        # A pole that a folder describes has no TF when it runs live, so its rig file says it all.
-        self._restates = is_folder and findings.stance is not None
         in_own_world = is_folder or placement.camera_unplaced or placement.mount.parent == "world"
         self._world = "world" if in_own_world else placement.world_frame
+        # A folder has no TF when it runs live, and a rig's `world` means `map` unless its camera is in it.
+        self._restates = self._world == "world" and findings.stance is not None
 
     def content(self) -> dict[str, Any]:
         findings, conceal = self._findings, self._recording.source.conceal
