@@ -6,6 +6,7 @@ import numpy as np
 from rich.table import Table
 
 from atia.terminal import console
+from atia_core.tables import printable
 from atia_fusion.calibration.findings import AnchorFinding, Findings
 from atia_fusion.calibration.footage import LONGEST_S
 from atia_fusion.calibration.ground import rpy_rad
@@ -21,7 +22,7 @@ def print_findings(findings: Findings, clock_is_the_recordings: bool) -> None:
     rows = [
         *(_stance_rows(findings.stance) if findings.stance else [("Camera", f"on a vehicle; {KEPT}")]),
         *(
-            (f"Anchor {it.name}", _anchor_text(it, findings))
+            (f"Anchor {printable(it.name)}", _anchor_text(it, findings))
             for it in sorted(findings.anchors, key=lambda it: it.name)
         ),
         ("Clock", clock if findings.clock_determined else "not determined"),

@@ -8,8 +8,9 @@ from pathlib import Path
 import typer
 
 from atia.outputs import prepare_output
-from atia.range_table import HEADER, cells_of, converting_into, line_of, printable
+from atia.range_table import HEADER, cells_of, converting_into, line_of
 from atia_core.health import gist
+from atia_core.tables import printable
 from atia_ftm_driver.backends.base import Miss
 from atia_ftm_driver.logs import RANGES_CSV, LogKind, LogTimes
 from atia_ftm_driver.roster import Roster

@@ -2,7 +2,6 @@
 
 import csv
 import filecmp
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -12,17 +11,11 @@ from typing import TextIO
 from atia_core.atomic import replacing
 from atia_core.errors import InputError
 from atia_core.recordings.range_log import COLUMNS
-from atia_core.tables import spreadsheet_text
+from atia_core.tables import printable, spreadsheet_text
 from atia_ftm_driver.backends.base import Measurement
 
 HEADER = (*COLUMNS, "rssi_dbm", "std_m")
 Cells = tuple[str, ...]
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """A sender chooses its own names, and a terminal would obey their control characters."""
-    return _CONTROLS.sub("?", text)
 
 
 def cells_of(measurement: Measurement, zero_ns: int, conceal: Callable[[str], str]) -> Cells:

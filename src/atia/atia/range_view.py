@@ -13,9 +13,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from atia.range_table import HEADER, Cells, line_of, printable
+from atia.range_table import HEADER, Cells, line_of
 from atia.terminal import console
 from atia_core.health import Level, Status, gist
+from atia_core.tables import printable
 
 REFRESH_S = 0.25
 SETTLING_S = 1.0  # Until then, a radio that has given nothing is no news.

@@ -266,6 +266,14 @@ def test_a_walk_that_shows_nothing_writes_no_rig(calibrate, walk, changes, posed
     assert advice in printed
 
 
+def test_an_anchors_name_stays_text(calibrate, walk):
+    name = "$\\frac$ [red]\x1b[2J: {a}"
+    walk.anchors = {"fence": (14, 9, 2.5), name: (-6, -8, 3)}
+    _, printed, rig = calibrate(walk.write(posed=True))
+    assert name in rig.anchors
+    assert "place of anchor $\\frac$ [red]?[2J: {a}" in printed
+
+
 def test_too_many_anchors_are_refused(calibrate, walk):
     walk.seconds, walk.anchors = 2, {f"post{number}": (number, 9, 2) for number in range(33)}
     assert "has 33 anchors, and at most 32" in calibrate(walk.write())[1]

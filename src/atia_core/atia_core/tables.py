@@ -18,6 +18,7 @@ _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[,.'\u2019 ])\d{3}((?P=group)\d{3})*([.,]\d+)?")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # What `surrogateescape` makes of such bytes.
 _SAVE_AS_UTF8 = "save it as `CSV UTF-8` in Excel, or with the character set UTF-8 in LibreOffice"
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ROUNDED_NAME = re.compile(r"\d[.,]\d+E\+\d+")
 
 
@@ -107,6 +108,11 @@ class Row:
         if not cell.isascii() and _NOT_UTF8.search(cell):
             raise self._spoilt(f"`{column}` is not UTF-8 text; {_SAVE_AS_UTF8}")
         return cell.strip().strip("\0")
+
+
+def printable(text: str) -> str:
+    """A sender chooses its own names, and a terminal would obey their control characters."""
+    return _CONTROLS.sub("?", text)
 
 
 def spreadsheet_text(value: str) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 import typer
 
 from atia.outputs import prepare_output
-from atia.range_table import printable
 from atia.terminal import console
 from atia_core.errors import InputError
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.rig import Rig, load_rig
+from atia_core.tables import printable
 from atia_fusion.locating.anchor_files import overridden, read_anchors
 from atia_fusion.locating.doubt import INSIDE_95
 from atia_fusion.locating.log import Log, read_log

@@ -8,6 +8,7 @@ import numpy as np
 
 from atia_core.arrays import Floats, Ints
 from atia_core.records import Frame
+from atia_core.tables import printable
 from atia_fusion.calibration.adjustment import CLOCK, Adjustment
 from atia_fusion.calibration.advice import probes_m, way_to
 from atia_fusion.calibration.legs import Trail, turns
@@ -78,7 +79,7 @@ class Findings:
         return self.clock_determined and all(anchor.determined for anchor in self.anchors)
 
     def advice(self) -> Iterator[str]:
-        yield from (anchor.advice for anchor in sorted(self.anchors, key=lambda it: it.name) if anchor.advice)
+        yield from sorted(printable(anchor.advice) for anchor in self.anchors if anchor.advice)
         if not self.clock_determined:
             yield "The clock offset is not determined. Walk briskly towards the anchors, and turn back often."
 

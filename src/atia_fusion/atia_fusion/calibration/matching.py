@@ -76,8 +76,8 @@ class Matching:
         if best.log_odds - max(rival.log_odds, 0) < LEAST_LEAD:
             way = lacking_way(self._legs, self.tracks.frames[0])
             raise InputError(
-                "the walk does not show whose ranges are whose, and when; with a tag on you, walk "
-                + (f"also {way}" if way else "for longer, with stops and turns, and at a changing pace")
+                "the walk does not show whose ranges are whose, and when; with a tag on you, "
+                + (f"also walk {way}" if way else "walk for longer, with stops, turns and changes of pace")
                 + f". The radio's clock must be within {WIDEST_CLOCK_S:.0f} s of the camera's."
             )
         rows, moved = [], []
@@ -135,9 +135,8 @@ class Matching:
         offset_m = self.offsets_m.get(mounting.name)
         if not self.on_pole:
             return grid_of(mounting.trail, np.empty((0, 3)), 1.0, offset_m)
-        elsewhere_m = self._anchor(mounting, moved=True).shift_m + rings_m(
-            max(self._extent_m[1], LEAST_WALK_M)
-        )
+        _, radius_m = self._extent_m
+        elsewhere_m = self._anchor(mounting, moved=True).shift_m + rings_m(max(radius_m, LEAST_WALK_M))
         return grid_of(mounting.trail, elsewhere_m, STAYED_CHANCE * mounting.placed, offset_m)
 
     def _anchor(self, mounting: Mounting, moved: bool) -> Anchor:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from atia_core.drawing.pen import short_name
+from atia_core.tables import printable
 from atia_fusion.calibration.findings import AnchorFinding, Findings
 
 STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -51,7 +52,7 @@ def _draw_anchor(axes: Axes, anchor: AnchorFinding, colour: str) -> None:
     across_m, along_m = 4 * np.sqrt(spreads_m2)
     angle_deg = np.degrees(np.arctan2(along_y, along_x))
     axes.add_patch(Ellipse((x, y), along_m, across_m, angle=angle_deg, color=colour, alpha=0.25))
-    axes.plot(x, y, "D", color=colour, label=f"{short_name(anchor.name)}, {anchor.place}")
+    axes.plot(x, y, "D", color=colour, label=f"{printable(short_name(anchor.name))}, {anchor.place}")
     if anchor.place == "moved":
         axes.plot(*np.array([anchor.said_xyz[:2], (x, y)]).T, "x:", color=colour)
 
@@ -62,7 +63,7 @@ def _draw_ranges(axes: Axes, findings: Findings) -> None:
     for number, anchor in enumerate(findings.anchors):
         own = trace.anchor == number
         offset = f"reads {anchor.offset_m:+z.2f} m" if anchor.determined else "not determined"
-        label = f"{short_name(anchor.name)}: {offset}"
+        label = f"{printable(short_name(anchor.name))}: {offset}"
         axes.plot(trace.distance_m[own], errors_m[own], ".", color=f"C{number}", markersize=3, label=label)
     reach_m = 2 * np.quantile(np.abs(errors_m), 0.97)
     axes.set_ylim(-reach_m, reach_m)  # A few wild readings would flatten the rest.

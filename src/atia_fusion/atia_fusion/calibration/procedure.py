@@ -18,7 +18,7 @@ from atia_fusion.proposers.base import Proposer
 from atia_fusion.survey import Unknown
 
 MOST_ANCHORS = 32  # One fit holds them all, and its time grows with their cube.
-KEPT_HEIGHT_STD = 0.01
+KEPT_HEIGHT_STD = 0.01  # Of the scale. Fusion goes by the height, so the anchors must fit its picture.
 
 
 def calibrate(
@@ -54,9 +54,7 @@ def calibrate(
     rivals, adjustment = matching.refine(start, _doubt(matching.tracks, stance))
     if pole and stance and stance.height_std:
         stance = pole.ranged(stance, adjustment.ground(rivals.blurred, level=not stance.tilt_std_rad))
-        if (
-            not stance.height_std
-        ):  # The ranges bear out the recording's height, so the rest is fitted to that.
+        if not stance.height_std:  # The recording's height is borne out, so the rest is fitted to it.
             matching, start = matching_at(stance), replace(start, fit=rivals.best, pairs=[])
             rivals, adjustment = matching.refine(start, _doubt(matching.tracks, stance))
     findings = conclude(matching, start, rivals, adjustment, stance)
@@ -70,9 +68,8 @@ def _doubt(tracks: Tracks, stance: Stance | None) -> CameraDoubt:
     slopes = survey.find([Unknown("slope", (tracks.site.camera, axis)) for axis in "xy"])
     covariance = survey.covariance.copy()
     covariance[slopes, slopes] += ((stance and stance.tilt_std_rad) or 0) ** 2
-    return CameraDoubt(
-        (stance.height_std or KEPT_HEIGHT_STD) if stance else 0.0, covariance, survey.mean[slopes], slopes
-    )
+    scale_std = (stance.height_std or KEPT_HEIGHT_STD) if stance else 0.0
+    return CameraDoubt(scale_std, covariance, survey.mean[slopes], slopes)
 
 
 def _watch(
