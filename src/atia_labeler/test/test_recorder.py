@@ -88,7 +88,9 @@ def test_the_training_bag_keeps_the_stamps_that_a_rigs_clock_corrects(street):
         assert set(recording.ranges()) == {it for index in range(5) for it in street.frame(index).ranges}
 
 
-def test_at_the_budget_it_stops_says_so_and_deletes_nothing(street):
+@pytest.mark.parametrize("disk_delay_s", [0, 0.05])
+def test_at_the_budget_it_stops_says_so_and_deletes_nothing(street, monkeypatch, disk_delay_s):
+    monkeypatch.setattr(os, "fsync", lambda file: time.sleep(disk_delay_s))
     recorder = start(street, budget_gb=0.008)
     feed(recorder, street, range(100))
     status = recorder.status()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from atia_core.records import FinalFrame
@@ -12,12 +13,13 @@ NEARLY = 0.97  # Of the budget. A count of the files takes a while, so it is not
 # Generous, so that the estimate runs ahead of the truth.
 FRAME_BYTES = 8192
 ROW_BYTES = 1024
-UNWRITTEN_BYTES = 2_000_000  # A bag's open chunk, and a batch of rows.
+UNWRITTEN_BYTES = 2_000_000  # A bag's open chunk and its index.
 
 
 class Budget:
-    def __init__(self, folder: Path, settings: RecorderSettings) -> None:
-        self._folder, self._settings = folder, settings
+    def __init__(self, folder: Path, settings: RecorderSettings, save: Callable[[], None]) -> None:
+        """`save` writes the frames that wait, so that they are counted. A slow disk has many."""
+        self._folder, self._settings, self._save = folder, settings, save
         self._tight = False
         self.used_bytes = 0
         """As last counted, plus an estimate of what has been stored since, less what has been deleted."""
@@ -37,6 +39,7 @@ class Budget:
         if self.free_bytes < settings.keep_free_gb * GB:
             return f"the disk has under {settings.keep_free_gb:g} GB free; free some, or lower `keep_free_gb`"
         if recount or self.used_bytes >= settings.budget_gb * GB:
+            self._save()
             self.used_bytes = size_of(self._folder) + UNWRITTEN_BYTES
             self._tight = True
         self._tight &= self.used_bytes >= NEARLY * settings.budget_gb * GB

@@ -79,7 +79,9 @@ class Recorder:
                 self._dataset = self._resources.enter_context(
                     write_dataset(self._settings.dataset, self._pseudonyms)
                 )
-            self._budget = self._budget or Budget(self._dataset.folder, self._settings.recorder)
+            self._budget = self._budget or Budget(
+                self._dataset.folder, self._settings.recorder, self._save_takes
+            )
             self._make_room(recount=True)
             mend(self._dataset)
         self._retry_s = time.monotonic() + max(RETRY_S, 20 * (time.monotonic() - started_s))
