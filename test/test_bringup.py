@@ -232,24 +232,24 @@ def test_clocks_two_seconds_apart(bench, nodes, vehicle, skew_s):
     assert stamps(nodes) == vehicle.stamps_ns
 
 
-@launched
-@pytest.mark.arguments(**OWN_SENSORS, config="recording: {range_clock_offset_s: -2}")
-def test_the_clock_offset_mends_the_skew(bench, nodes, vehicle):
+def assert_a_skew_of_two_seconds_is_mended(bench, nodes, vehicle):
     vehicle.radio_skew_s = 2
     vehicle.start().drive(4)
     assert bench.status(RADIOS).message == "ranging"
     (run,) = finish(bench, nodes, vehicle)
     assert {reading.stamp_ns for reading in run[20].ranges} == {run[20].frame.stamp_ns}
+
+
+@launched
+@pytest.mark.arguments(**OWN_SENSORS, config="recording: {range_clock_offset_s: -2}")
+def test_the_clock_offset_mends_the_skew(bench, nodes, vehicle):
+    assert_a_skew_of_two_seconds_is_mended(bench, nodes, vehicle)
 
 
 @launched
 @pytest.mark.arguments(**OWN_SENSORS, rig="clock: {offset_s: -2}")
 def test_a_rigs_clock_mends_the_skew_live_and_in_the_training_bag(bench, nodes, vehicle):
-    vehicle.radio_skew_s = 2
-    vehicle.start().drive(4)
-    assert bench.status(RADIOS).message == "ranging"
-    (run,) = finish(bench, nodes, vehicle)
-    assert {reading.stamp_ns for reading in run[20].ranges} == {run[20].frame.stamp_ns}
+    assert_a_skew_of_two_seconds_is_mended(bench, nodes, vehicle)
     (bag,) = (nodes.dataset / "bags").iterdir()
     with open_recording(bag, rig=load_rig(bench.folder / "rig.yaml")) as recording:
         assert {reading.stamp_ns for reading in recording.ranges()} <= set(vehicle.stamps_ns)

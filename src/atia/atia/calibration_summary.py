@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from rich.table import Table
 
-from atia.terminal import console
+from atia.terminal import console, print_rows
 from atia_core.tables import printable
 from atia_fusion.calibration.findings import AnchorFinding, Findings
 from atia_fusion.calibration.footage import LONGEST_S
@@ -27,11 +26,6 @@ def print_findings(findings: Findings, clock_is_the_recordings: bool) -> None:
         ),
         ("Clock", clock if findings.clock_determined else "not determined"),
     ]
-    table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for row in rows:
-        table.add_row(*row)
     devices = len(set(findings.trace.device))
     span = (
         f"the first {LONGEST_S:.0f} s" if findings.length_s > LONGEST_S - 1 else f"{findings.length_s:.0f} s"
@@ -39,7 +33,7 @@ def print_findings(findings: Findings, clock_is_the_recordings: bool) -> None:
     console().print(
         f"Calibrated from {span}, with {devices} device{'s' * (devices > 1)} in view.", style="bold"
     )
-    console().print(table)
+    print_rows(rows)
     for advice in findings.advice():
         console().print(f"\n{advice}", soft_wrap=True)
 

@@ -66,9 +66,6 @@ def recording_into(path: Path) -> Iterator[RangeTable]:
 @contextmanager
 def converting_into(path: Path, say: Callable[[str], None]) -> Iterator[RangeTable]:
     """Whatever else was in the file may be a recording, so it is kept beside it."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: is not a file. Give one, such as ranges.csv.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         with draft.open("w", newline="", encoding="utf-8") as file:
             yield RangeTable(file)

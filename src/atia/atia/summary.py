@@ -4,10 +4,8 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich.table import Table
-
 from atia.labelling import Outcome
-from atia.terminal import console
+from atia.terminal import console, print_rows
 from atia_labeler.dataset.labels_csv import LABELS_CSV
 from atia_labeler.dataset.reader import Dataset
 from atia_labeler.dataset.tally import tally
@@ -33,14 +31,8 @@ def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float
         ),
         "Survived": "\n".join(f"{times:,} {problem}" for problem, times in run.problems.items()),
     }
-    table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for heading, text in rows.items():
-        if text:
-            table.add_row(heading, text)
     console().print(_headline(path, outcome, seconds), style="bold", soft_wrap=True)
-    console().print(table)
+    print_rows((heading, text) for heading, text in rows.items() if text)
 
 
 def print_next_steps(dataset: Dataset, videos: Iterable[Path]) -> None:

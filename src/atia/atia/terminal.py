@@ -1,12 +1,13 @@
 """Progress bars, plain output and Ctrl-C."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from threading import Event
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
 
 OnProgress = Callable[[int, int | None], None]
 """Hears how many frames are done, and of how many."""
@@ -15,6 +16,16 @@ OnProgress = Callable[[int, int | None], None]
 def console() -> Console:
     """Names and paths come from users and from radios, so nothing printed is read as markup."""
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def print_rows(rows: Iterable[tuple[str, str]]) -> None:
+    """Each is a heading and its text."""
+    table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ Side = Annotated[
 ]
 KeyFile = Annotated[Path | None, typer.Option(help="The key that turns hardware addresses into pseudonyms.")]
 MOSTLY = 0.9
+NOTABLY_MIRRORED = 0.005  # A smaller share would print as 0%.
 MANY_BLOCKED = 0.45  # An office full of walls has about 0.35.
 
 
@@ -51,8 +52,7 @@ def locate(
     """Track devices by their ranges alone, and say how sure each position is."""
     if not anchors and not rig:
         raise InputError("say where the anchors are, with --anchors or --rig")
-    if not all(map(math.isfinite, (rate_hz, device_z or 0, *(side or ())))):
-        raise InputError("--rate-hz, --device-z and --side take finite numbers")
+    check_finite(rate_hz, device_z, side)
     prepare_output(out, ranges, anchors, rig, key_file)
     conceal = safe_names(key_file)
     table = read_anchors(anchors, scene, ranges.stem, conceal) if anchors else Rig()
@@ -62,6 +62,11 @@ def locate(
     rows = write_tracks(tracks, out, rate_hz)
     console().print(f"Wrote {rows:,} positions in `{tracks.site.frame}` to {out}.", soft_wrap=True)
     console().print("\n".join([*_remarks(tracks), *_left_out(log, tracks)]), soft_wrap=True)
+
+
+def check_finite(rate_hz: float, device_z: float | None, side: tuple[float, float] | None) -> None:
+    if not all(map(math.isfinite, (rate_hz, device_z or 0, *(side or ())))):
+        raise InputError("--rate-hz, --device-z and --side take finite numbers")
 
 
 def safe_names(key_file: Path | None) -> Callable[[str], str]:
@@ -81,7 +86,7 @@ def _remarks(tracks: Tracks) -> list[str]:
     ]
     if located.blocked.mean() > MANY_BLOCKED:
         remarks.append(f"Caution: so many ranges disagree that the tracks may be wrong; {MISFIT_CAUSES}.")
-    if (mirrored := located.mirrored.mean()) > 0.005:
+    if (mirrored := located.mirrored.mean()) > NOTABLY_MIRRORED:
         remarks.append(f"{mirrored:.0%} could be mirror images: the anchors heard there are nearly in line.")
     if not sees_common_offset(located.knots, site):
         remarks.append(

@@ -1,6 +1,5 @@
 """`atia plan`."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from atia.commands.locate import DeviceZ, KeyFile, Side, safe_names
+from atia.commands.locate import NOTABLY_MIRRORED, DeviceZ, KeyFile, Side, check_finite, safe_names
 from atia.outputs import prepare_output
 from atia.terminal import console
 from atia_core.atomic import replacing
@@ -56,8 +55,7 @@ def plan(
         raise InputError(f"--out is {out}, but must name a PNG file")
     if fit and errors:
         raise InputError("give either --errors or --fit")
-    if not all(map(math.isfinite, (rate_hz, device_z or 0, *(side or ())))):
-        raise InputError("--rate-hz, --device-z and --side take finite numbers")
+    check_finite(rate_hz, device_z, side)
     conceal = safe_names(key_file)
     mounts = overridden(Rig(), load_rig(rig), conceal)
     layout = lay_out(mounts)
@@ -124,7 +122,7 @@ def _headlines(found: Forecast) -> list[str]:
             f"{what} {where} is off by {it.median_m:.2f} m (median) and {it.p95_m:.2f} m (95th percentile)."
             for what, it in (("A tracked walker", positions.tracked), ("A single fix", positions.single))
         ]
-        if (mirrored := positions.mirrored[in_view].mean()) > 0.005:
+        if (mirrored := positions.mirrored[in_view].mean()) > NOTABLY_MIRRORED:
             lines.append(f"By radio alone, {mirrored:.0%} of those places could be taken for a mirror image.")
     typical_m2, worst_m2 = np.quantile(found.confusion_m2[in_view], [0.5, 0.95])
     return [

@@ -155,9 +155,12 @@ class Adjustment:
             weighted = gains.T * (TAIL_DOF + 1) / (TAIL_DOF + errors**2)
             information = weighted @ gains + precision
             step = np.linalg.solve(information, weighted @ errors + precision @ (values - mean))
-            trials = (values - step / 2**halvings for halvings in range(MOST_HALVINGS))
-            values = next((trial for trial in trials if sum(costs(trial)) < cost), values)
-            before, cost = cost, sum(costs(values))
+            before = cost
+            for halvings in range(MOST_HALVINGS):
+                trial = values - step / 2**halvings
+                if (trial_cost := sum(costs(trial))) < cost:
+                    values, cost = trial, trial_cost
+                    break
             if before - cost < SETTLED:
                 break
 

@@ -13,6 +13,8 @@ from atia_fusion.outline import body_axes
 NARROW_M = 1.5  # A walk that spreads less, as a standard deviation, does not explore that direction.
 BEYOND_M = 4.0  # A rig must hold for so far beyond the walk.
 CLEARLY = 0.38  # The sine of an eighth of a half turn: less of a direction is not worth a word.
+IN_DEPTH = "towards the camera and away from it"
+ACROSS = "from one side of the picture to the other"
 
 
 def level_axes(frame: Frame) -> Floats:
@@ -25,10 +27,9 @@ def lacking_way(legs: Sequence[Leg], frame: Frame) -> str | None:
     """For a walk along one line, or in one spot."""
     walk_m = np.concatenate([leg.sketch[1][:, :2] for leg in legs])
     spreads_m2, axes = np.linalg.eigh(np.cov(level_axes(frame) @ walk_m.T))
-    depth, width = "towards the camera and away from it", "from one side of the picture to the other"
     if spreads_m2[1] < NARROW_M**2:
-        return f"{depth}, and {width}"
-    return None if spreads_m2[0] > NARROW_M**2 else depth if abs(axes[0, 0]) > abs(axes[1, 0]) else width
+        return f"{IN_DEPTH}, and {ACROSS}"
+    return None if spreads_m2[0] > NARROW_M**2 else IN_DEPTH if abs(axes[0, 0]) > abs(axes[1, 0]) else ACROSS
 
 
 def probes_m(walk_m: Floats, frame: Frame) -> Floats:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from atia_core.arrays import Floats, Ints
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.records import Frame
 from atia_core.registry import Registry
-from atia_fusion.calibration.legs import subjects
+from atia_fusion.calibration.legs import even_parts
+from atia_fusion.confidence import track_log_odds
 from atia_fusion.evidence import Subject
 from atia_fusion.lookout import Glimpse, Lookouts
 from atia_fusion.outline import edges_from_pixels
@@ -44,7 +45,6 @@ def propose(frames: Callable[[], Iterator[Frame]], proposer: Proposer) -> list[F
 
 def people_in(frames: Sequence[Frame], vocabulary: Vocabulary) -> Floats:
     """The edges of boxes that surely show a whole person. They need no pose."""
-
     sighter, edges = Sighter(vocabulary, Counter()), []
     for frame in frames:
         seen = sighter.sight(StoredProposer().propose(frame), frame.lens, jitter=0.0)
@@ -80,15 +80,22 @@ class Tracks:
         survey = Survey({})
         for _ in range(2):
             survey.start_window()
-            for subject in subjects(self.paths, self.site, self.vocabulary, survey):
-                trust = min(np.ptp(subject.path.t_s) / 3, 1)
-                judge_scale(subject.path, self.site, self.vocabulary, survey, trust)
+            for path in self._probably_real:
+                judge_scale(path, self.site, self.vocabulary, survey, trust=min(np.ptp(path.t_s) / 3, 1))
             survey.update()
         return survey
 
     @cached_property
     def subjects(self) -> list[Subject]:
-        return subjects(self.paths, self.site, self.vocabulary, self.survey)
+        site, vocabulary = self.site, self.vocabulary
+        return [
+            Subject.of(path, judge_scale(path, site, vocabulary, self.survey, trust=0), site, vocabulary)
+            for path in self._probably_real
+        ]
+
+    @cached_property
+    def _probably_real(self) -> list[Path]:
+        return [path for path in self.paths if track_log_odds(path, self.site.inflation) > 0]
 
     def people(self) -> tuple[Floats, Ints]:
         """The edges of each person's median box in each second, and the track that each belongs to."""
@@ -113,7 +120,5 @@ def _thinned(frames: Iterable[Frame], longest_s: float) -> Iterator[Frame]:
 
 def _windows(glimpses: Sequence[Glimpse]) -> Iterator[Sequence[Glimpse]]:
     breaks = [place for place, glimpse in enumerate(glimpses) if not glimpse.follows]
-    for start, end in zip(breaks, [*breaks[1:], len(glimpses)], strict=True):
-        count = int((glimpses[end - 1].step.t_s - glimpses[start].step.t_s) // WINDOW_S) + 1
-        ends = np.linspace(start, end, count + 1).astype(int)
-        yield from (glimpses[first:last] for first, last in pairwise(ends))
+    t_s = np.array([glimpse.step.t_s for glimpse in glimpses])
+    return (glimpses[part] for part in even_parts(t_s, breaks, WINDOW_S))

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
 from atia_core.arrays import Floats
-from atia_fusion.confidence import track_log_odds
 from atia_fusion.evidence import Subject, camera_error
 from atia_fusion.paths import Path, interpolate
 from atia_fusion.residuals import carried_at
-from atia_fusion.scale import Site, judge_scale
-from atia_fusion.sightings import Vocabulary
-from atia_fusion.survey import Survey
 
 SHORTEST_S = 2.5
 LONGEST_S = 20.0
@@ -89,15 +85,6 @@ def turns(world_from_camera: Floats, riding: bool) -> Floats:
     return rotations @ rotations[0].T if riding else np.broadcast_to(np.eye(3), rotations.shape)
 
 
-def subjects(paths: Iterable[Path], site: Site, vocabulary: Vocabulary, survey: Survey) -> list[Subject]:
-    """Of the tracks that are probably real."""
-    return [
-        Subject.of(path, judge_scale(path, site, vocabulary, survey, trust=0), site, vocabulary)
-        for path in paths
-        if track_log_odds(path, site.inflation) > 0
-    ]
-
-
 def best_legs(candidates: Iterable[Subject], most: int) -> list[Leg]:
     """Tracks are cut wherever they may have passed to another object."""
     legs = [Leg(subject, part) for subject in candidates for part in _parts(subject.path)]
@@ -105,8 +92,13 @@ def best_legs(candidates: Iterable[Subject], most: int) -> list[Leg]:
     return sorted(legs, key=lambda leg: -leg.worth)[:most]
 
 
+def even_parts(t_s: Floats, starts: Iterable[int], longest_s: float) -> Iterator[slice]:
+    """Cuts the times at `starts`, and then cuts evenly whatever lasts too long."""
+    for start, end in pairwise([*starts, len(t_s)]):
+        count = int((t_s[end - 1] - t_s[start]) // longest_s) + 1
+        yield from starmap(slice, pairwise(np.linspace(start, end, count + 1).astype(int)))
+
+
 def _parts(path: Path) -> Iterator[Path]:
-    for start, end in pairwise([0, *path.doubts(), len(path.rows)]):
-        count = int((path.t_s[end - 1] - path.t_s[start]) // LONGEST_S) + 1
-        for first, last in pairwise(np.linspace(start, end, count + 1).astype(int)):
-            yield Path(path.window, path.first + first, path.rows[first:last])
+    for part in even_parts(path.t_s, [0, *path.doubts()], LONGEST_S):
+        yield Path(path.window, path.first + part.start, path.rows[part])

@@ -11,6 +11,7 @@ from atia_core.errors import InputError
 from atia_core.records import Frame
 from atia_core.registry import Registry
 from atia_fusion.calibration.adjustment import Ground
+from atia_fusion.calibration.advice import ACROSS, IN_DEPTH
 from atia_fusion.calibration.footage import Tracks, people_in
 from atia_fusion.calibration.ground import Footing, fit_footing, log_drops_m, rpy_rad, world_from_camera
 from atia_fusion.sightings import Vocabulary
@@ -62,8 +63,7 @@ class Pole:
             height_m = np.exp(np.median(log_drops_m(edges, person, rpy_rad(self._pose)[:2])))
             return self._standing(Stance(self._pose, height_m, None, HEIGHT_STD))
         if roll_unsure or pitch_unsure:
-            ways = ["towards the camera and away from it"] * int(pitch_unsure)
-            ways += ["from one side of the picture to the other"] * int(roll_unsure)
+            ways = [IN_DEPTH] * int(pitch_unsure) + [ACROSS] * int(roll_unsure)
             raise InputError(f"the walk does not show the camera's tilt; also walk {', and '.join(ways)}")
         return self._tilted(footing)
 

@@ -71,7 +71,7 @@ def _other_starts(adjustment: Adjustment, anchors: Sequence[Anchor], fit: Fit) -
         *(fit.far ^ np.eye(count, dtype=bool)),
     ]
     yield from (replace(fit, far=far) for far in np.unique(choices, axis=0) if (far != fit.far).any())
-    r = adjustment.readings
+    r, hopeless_cost = adjustment.readings, adjustment.ranges_cost(fit.values) + HOPELESS
     for number, anchor in enumerate(anchors):
         own = r.anchor == number
         if anchor.shift_std_m[0] > HELD and own.sum() > 2:
@@ -80,7 +80,7 @@ def _other_starts(adjustment: Adjustment, anchors: Sequence[Anchor], fit: Fit) -
             row = fit.anchors[number].copy()
             row[:2] -= 2 * ((row[:2] - walk_m.mean(axis=0)) @ across) * across
             mirrored = fit.with_anchor(number, row)
-            if adjustment.ranges_cost(mirrored.values) < adjustment.ranges_cost(fit.values) + HOPELESS:
+            if adjustment.ranges_cost(mirrored.values) < hopeless_cost:
                 yield mirrored
 
 

@@ -182,7 +182,7 @@ def _updated(belief: Belief, fit: _Fits, pair: int) -> Belief:
 
 
 def _log_sum(log_odds: Floats) -> Floats:
-    """As SciPy's `logsumexp` along the last axis, at a fifth of its cost."""
+    """As SciPy's `logsumexp` along the last axis, without its overhead on each call."""
     best = log_odds.max(axis=-1)
     return best + np.log(np.exp(log_odds - best[..., None]).sum(axis=-1))
 

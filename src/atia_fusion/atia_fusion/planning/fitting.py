@@ -13,6 +13,7 @@ from atia_core.screening import LONGEST_RANGE_M
 from atia_core.simulation import RangeErrors
 from atia_core.tables import LineError, read_table
 from atia_fusion.locating.tracks import Tracks
+from atia_fusion.paths import interpolate
 
 TRUE_COLUMN = "true_range_m"
 LEAST_READINGS = 100
@@ -53,9 +54,7 @@ def against_tracks(tracks: Tracks) -> Iterator[Sample]:
     numbers = {name: number for number, name in enumerate(tracks.site.anchors)}
     for stretch, own in tracks.spans():
         t_s = np.array([reading.stamp_ns for reading in stretch.readings]) / 1e9
-        xy = np.column_stack(
-            [np.interp(t_s, tracks.located.knots.t_s[own], it) for it in tracks.located.xy[own].T]
-        )
+        xy = interpolate(t_s, tracks.located.knots.t_s[own], tracks.located.xy[own])
         distance_m = tracks.site.distances_m(xy, np.array([numbers[it.anchor] for it in stretch.readings]))
         for it, when_s, true_m in zip(stretch.readings, t_s.tolist(), distance_m.tolist(), strict=True):
             yield Sample(it.device, it.anchor, when_s, true_m, it.range_m)
