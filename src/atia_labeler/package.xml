@@ -3,18 +3,22 @@
 <package format="3">
   <name>atia_labeler</name>
   <version>0.1.0</version>
-  <description>Stores, exports, draws and scores Atia's labels.</description>
+  <description>Stores, exports and scores Atia's labels, and trains detectors on them.</description>
   <maintainer email="maintainers@atia.example">The Atia maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <!-- The Python libraries that Ubuntu lacks, or has too old, are in requirements-ros.txt. -->
   <exec_depend>atia_core</exec_depend>
   <exec_depend>atia_msgs</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

@@ -9,6 +9,7 @@ find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Drift.msg
   msg/FinalFrame.msg
   msg/Label.msg
   msg/LabelArray.msg

@@ -25,6 +25,7 @@ from atia_core.settings import FilePath, Settings
 from atia_core.yaml_files import validated
 from atia_ftm_driver.settings import RangingNodeSettings
 from atia_fusion.settings import CameraTopics, FusedCamera, FusionNodeSettings
+from atia_labeler.learning.store import Store
 from atia_labeler.settings import LabelerNodeSettings
 
 START_UP_S = 6.0  # A video file and a replayed log start together, once the nodes have had time to come up.
@@ -126,6 +127,8 @@ def _fusion(arguments: Arguments, config: Config, cameras: dict[str, Camera], re
         rig=arguments.rig,
         registry=arguments.registry,
         key_file=config.key_file,
+        promoted=Store(arguments.dataset).weights_in_service() if arguments.stores else None,
+        expect_models=arguments.stores,
         bag=replay.bag if replay else None,
         bag_identity=replay.identity if replay else None,
     )
@@ -135,9 +138,11 @@ def _fusion(arguments: Arguments, config: Config, cameras: dict[str, Camera], re
 def _labeler(arguments: Arguments, config: Config, scratch: Path, replay: Replay | None) -> Iterator[Node]:
     if arguments.stores:
         settings = LabelerNodeSettings(
+            **dict(config.loop),
             labeler=config.labeler,
             recorder=config.recorder,
             dataset=arguments.dataset.absolute(),
+            registry=arguments.registry,
             key_file=config.key_file,
             switch_file=scratch / "switch.json",
             replaying=bool(replay),

@@ -18,12 +18,16 @@ EXIT_INTERRUPTED = 130
 
 # Each is the function of that name in atia.commands.NAME, imported only when it is the one asked for.
 COMMANDS = {
-    "demo": "Label the sample recording, and draw a video of it.",
+    "demo": "Label the sample recording, with a video and a report.",
     "inspect": "Say what a recording holds, and what it lacks.",
     "label": "Label recordings into a dataset.",
     "convert": "Write a recording folder as a ROS 2 bag.",
     "evaluate": "Score a dataset against your own labels.",
     "export": "Write a dataset as YOLO, COCO, MOT or CSV.",
+    "train": "Train or fine-tune a detector on a dataset.",
+    "learn": "Fine-tune a candidate, and judge it against the running model.",
+    "promote": "Put a model into service, or roll it back.",
+    "report": "Write a page on a dataset's coverage, faults and models.",
     "ranges": "Read radios, or a log that one of them left.",
     "locate": "Track devices by their ranges alone.",
     "calibrate": "Find a rig's anchors, offsets and clock from a walk.",

@@ -12,7 +12,14 @@ from atia_core.settings import FilePath, Settings
 from atia_core.yaml_files import load_yaml
 from atia_ftm_driver.settings import RadioSettings
 from atia_fusion.settings import CameraTopics, FusionSettings, LiveSettings
-from atia_labeler.settings import LabelerSettings, RecorderSettings
+from atia_labeler.settings import (
+    CurationSettings,
+    LabelerSettings,
+    LearningSettings,
+    LoopSettings,
+    RecorderSettings,
+    TrainingSettings,
+)
 
 
 class Camera(CameraTopics, CaptureSettings):
@@ -30,10 +37,17 @@ class Config(Settings):
     key_file: FilePath | None = None
     """The key that turns hardware addresses into pseudonyms. A fleet shares one. Without this setting,
     Atia makes one in ~/.config/atia/key."""
+    curation: CurationSettings = CurationSettings()
+    training: TrainingSettings = TrainingSettings()
+    learning: LearningSettings = LearningSettings()
     live: LiveSettings = LiveSettings()
     recorder: RecorderSettings = RecorderSettings()
     cameras: dict[RosName, Camera] = Field(default_factory=dict)
     radios: dict[RosName, RadioSettings] = Field(default_factory=dict)
+
+    @property
+    def loop(self) -> LoopSettings:
+        return LoopSettings(curation=self.curation, training=self.training, learning=self.learning)
 
 
 def load_config(path: Path | None) -> Config:

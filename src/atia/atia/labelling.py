@@ -17,7 +17,7 @@ from atia_core.registry import Registry, load_registry
 from atia_core.rig import Rig, load_rig
 from atia_fusion.engine import Engine
 from atia_fusion.proposers.choose import choose_proposer
-from atia_fusion.provenance import provenance
+from atia_fusion.provenance import origin_of_boxes, provenance
 from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.reader import Run
 from atia_labeler.dataset.seam import Seam
@@ -26,6 +26,7 @@ from atia_labeler.dataset.writer import DatasetWriter
 # Of a run's settings, those whose values would tell a user nothing.
 _UNREADABLE = (
     "weights",
+    "own_model",
     "rig",
     "classes",
     "registry",
@@ -51,6 +52,8 @@ class Setup:
     rig: Rig | None
     registry: Registry
     pseudonyms: Pseudonyms
+    promoted: Path | None = None
+    """Weights that take the configured proposer's place."""
 
     @classmethod
     def load(cls, config: Config, rig_file: Path | None, registry_file: Path | None) -> Self:
@@ -72,7 +75,13 @@ def label_recording(
 ) -> Outcome:
     """Label what the dataset lacks of a recording. Once `stop` is set, store what waits and return."""
     with open_recording(path, setup.config.recording, setup.rig, setup.pseudonyms) as recording:
-        settings = setup.settings() | recording.digests()
+        origin = origin_of_boxes(
+            setup.config.fusion,
+            setup.promoted,
+            has_detections=recording.has_detections,
+            fixed_camera=recording.fixed_camera,
+        )
+        settings = setup.settings() | recording.digests() | origin
         run = _run_to_continue(dataset, recording, settings, redo)
         if run and run.complete:
             return Outcome(run, dataset.span(run).frames, 0)
@@ -101,6 +110,13 @@ def _run_to_continue(
 ) -> Run | None:
     run = dataset.find_run(recording.identity, recording.camera, draft=redo)
     changes = dataset.changed_settings(run, settings) if run else {}
+    if (
+        settings["promoted_model"]
+        and not redo
+        and changes
+        and changes.keys() <= {"promoted_model", "proposed_by"}
+    ):
+        return _run_to_continue(dataset, recording, settings, redo=True)
     if changes and not redo:
         listed = ", ".join(
             f"other {name}" if name in _UNREADABLE else f"{name} {then}, now {now}"
@@ -115,7 +131,7 @@ def _run_to_continue(
 
 def _make_engine(recording: Recording, setup: Setup) -> Engine:
     make_proposer = choose_proposer(
-        setup.config.fusion,
+        setup.config.fusion.running(setup.promoted if recording.has_pictures else None),
         setup.registry,
         has_pictures=recording.has_pictures,
         has_detections=recording.has_detections,

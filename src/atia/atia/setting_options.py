@@ -14,6 +14,8 @@ from atia_core.settings import Setting
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+ConfigFile = Annotated[Path | None, typer.Option(help="A YAML file of the settings below.")]
+
 _METAVARS = {float: "NUMBER", int: "INTEGER", Path: "PATH", dict: "KEY=VALUE"}
 
 

@@ -17,9 +17,8 @@ One YAML file holds them all, for `--config FILE` and for `config:=FILE`. An unk
 range is an error, and a relative path starts from the file's folder.
 
 `atia label` takes those of `fusion`, `recording`, `labeler` and the top level as options too, which take
-precedence. `atia inspect`, `convert` and `calibrate` take those that concern them. The other
-sections are for [running live](live.md), where each setting is a read-only ROS parameter,
-such as `fusion.lag`.
+precedence. The other commands take those that concern them. When [running live](live.md), each setting is a
+read-only ROS parameter, such as `fusion.lag`.
 
 ```yaml
 fusion:

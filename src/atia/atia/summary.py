@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from atia.labelling import Outcome
-from atia.terminal import console, print_rows
+from atia.terminal import console, listed, print_rows
 from atia_labeler.dataset.labels_csv import LABELS_CSV
 from atia_labeler.dataset.reader import Dataset
 from atia_labeler.dataset.tally import tally
-
-MOST_NAMES = 8
 
 
 def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float) -> None:
@@ -25,8 +23,8 @@ def print_outcome(path: Path, dataset: Dataset, outcome: Outcome, seconds: float
         f"on {_counted(counts.tracks, 'track')}",
         "Radio confirmed": f"{counts.confirmed:,} training labels ({counts.confirmed / max(train, 1):.0%}), "
         f"from {_counted(len(counts.devices_seen), 'device')}",
-        "Heard, never seen": _listed(sorted(counts.devices_never_seen)) or "none",
-        "Range offsets": _listed(
+        "Heard, never seen": listed(sorted(counts.devices_never_seen)) or "none",
+        "Range offsets": listed(
             f"{anchor} {offset_m:+z.2f} m" for anchor, offset_m in sorted(run.offsets_m.items())
         ),
         "Survived": "\n".join(f"{times:,} {problem}" for problem, times in run.problems.items()),
@@ -44,7 +42,9 @@ def print_next_steps(dataset: Dataset, videos: Iterable[Path]) -> None:
         "",
         f"Labels  {dataset.folder / LABELS_CSV}",
         *(f"Video   {video}" for video in videos),
-        f"Next    atia export {folder} --format {export_format} --out {out}",
+        f"Next    atia report {folder}",
+        *[f"        atia train {folder} --out model"] * has_images,
+        f"        atia export {folder} --format {export_format} --out {out}",
         f"        atia evaluate {folder} --truth YOUR_LABELS.json",
     ]
     console().print("\n".join(lines), soft_wrap=True)
@@ -61,9 +61,3 @@ def _headline(path: Path, outcome: Outcome, seconds: float) -> str:
 
 def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _listed(names: Iterable[str]) -> str:
-    every = list(names)
-    rest = f" and {len(every) - MOST_NAMES:,} more" if len(every) > MOST_NAMES else ""
-    return ", ".join(every[:MOST_NAMES]) + rest

@@ -9,8 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+MOST_NAMES = 8
+
 OnProgress = Callable[[int, int | None], None]
-"""Hears how many frames are done, and of how many."""
+"""Hears how many are done, and of how many."""
 
 
 def console() -> Console:
@@ -28,14 +30,20 @@ def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     console().print(table)
 
 
+def listed(names: Iterable[str]) -> str:
+    every = list(names)
+    rest = f" and {len(every) - MOST_NAMES:,} more" if len(every) > MOST_NAMES else ""
+    return ", ".join(every[:MOST_NAMES]) + rest
+
+
 @contextmanager
-def progress_bar(description: str) -> Iterator[OnProgress]:
+def progress_bar(description: str, unit: str = "frames") -> Iterator[OnProgress]:
     screen = Console(stderr=True)
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
-        TextColumn("frames"),
+        TextColumn(unit),
         TimeRemainingColumn(),
         console=screen,
         transient=True,

@@ -1,5 +1,6 @@
 """Files that are either whole or as they were."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,3 +18,9 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    """Before a rename, or a power cut could leave the new name on an empty file."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())

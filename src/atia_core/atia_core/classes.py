@@ -39,3 +39,10 @@ BUILT_IN_CLASSES = {
         detected_as=("van", "truck"),
     ),
 }
+
+_BY_ALIAS = {alias: name for name, kind in BUILT_IN_CLASSES.items() for alias in kind.detected_as}
+
+
+def class_called(name: str) -> str:
+    """The built-in class that a detector's name stands for, or else that name."""
+    return _BY_ALIAS.get(name, name)

@@ -26,6 +26,12 @@ FilePath = Annotated[Path, AfterValidator(beside_the_file)]
 """A path that, if it is relative and typed in a file, starts from that file's folder."""
 
 
+def located(model: str, info: ValidationInfo) -> str:
+    """A model is a path, if there is such a file, and otherwise a name."""
+    path = beside_the_file(Path(model), info)
+    return str(path) if model and path.exists() else model
+
+
 def without_secrets(text: str) -> str:
     """A stream's address may hold a password, before its host or in its query."""
     return re.sub(r"(://.*?\?).*", r"\1***", re.sub(r"://.*@", "://***@", text))

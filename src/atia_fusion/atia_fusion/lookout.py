@@ -11,13 +11,13 @@ from atia_core.pseudonyms import Pseudonyms
 from atia_core.records import Frame, Range
 from atia_core.registry import Carrier, Registry
 from atia_core.screening import RangeScreen
+from atia_core.standstill import Standstill
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.scale import Site
 from atia_fusion.settings import FusionSettings
 from atia_fusion.sightings import Sighter, Vocabulary
 from atia_fusion.tracking import Step, Tracker
 
-STANDING_M = 0.3  # A camera that has never left this radius is fixed.
 LONGEST_PAUSE_S = 5.0  # No track survives a longer gap between frames.
 STAMP_JITTER_S = 0.5  # A smaller step back in time is a camera driver's doing, and not a new start.
 
@@ -68,6 +68,9 @@ class Lookout:
         undeclared: Counter[str],
     ) -> None:
         self.proposer = proposer
+        self.standing_s = math.inf
+        """For how long the camera has stood still."""
+        self._successor: tuple[Proposer, float] | None = None
         self._origin_ns = origin_ns
         self._sighter = Sighter(vocabulary, undeclared)
         self._tracker = Tracker(vocabulary)
@@ -76,13 +79,16 @@ class Lookout:
         self._untracked: deque[_Untracked] = deque()
         self._now_s = -math.inf
         self._size = (0, 0)
-        self._start_xyz: list[float] | None = None
-        self._fixed = True
+        self._standstill = Standstill()
 
     @property
     def behind(self) -> bool:
         """Whether frames wait for the proposer, which may first preview the start of the input."""
         return bool(self._untracked)
+
+    def hand_over(self, proposer: Proposer) -> None:
+        """The tracks carry on, and so does the old proposer while the new one previews."""
+        self._successor = proposer, self._now_s
 
     def jumps_back(self, frame: Frame) -> bool:
         return self._seconds(frame) <= self._now_s - STAMP_JITTER_S
@@ -121,15 +127,20 @@ class Lookout:
         sighter, tracker, xyz = self._sighter, self._tracker, frame.world_from_camera[:3, 3].tolist()
         if not follows:
             tracker.drop_tracks()
+        if self._successor:
+            successor, since_s = self._successor
+            if abs(t_s - since_s) < successor.lead_s:
+                successor.preview(frame)
+            else:
+                self.proposer, self._successor = successor, None
         sightings = sighter.sight(self.proposer.propose(frame), frame.lens, tracker.usual_jitter)
         step = tracker.step(t_s, frame, sightings)
-        self._start_xyz = self._start_xyz or xyz
-        self._fixed &= math.dist(xyz, self._start_xyz) < STANDING_M
+        self.standing_s = self._standstill.add(t_s, xyz)
         site = Site(
             frame.camera,
             frame.lens.fy,
             frame.height_m,
-            self._fixed,
+            not self._standstill.has_moved,
             tracker.jitter,
             sighter.inflation,
             sighter.looseness,

@@ -6,6 +6,7 @@ from typing import Any
 from atia_core.digests import digest_of
 from atia_core.registry import Registry
 from atia_core.rig import Rig
+from atia_fusion.proposers.choose import DEFAULT_MODELS, proposer_kind
 from atia_fusion.settings import FusionSettings
 
 
@@ -19,4 +20,17 @@ def provenance(settings: FusionSettings, registry: Registry, rig: Rig | None) ->
         "rig": rig and rig.model_dump(mode="json", exclude_none=True),
         "classes": {name: kind.model_dump(mode="json") for name, kind in registry.classes.items()},
         "registry": digest_of(devices) if any(devices) else None,
+    }
+
+
+def origin_of_boxes(
+    settings: FusionSettings, promoted: Path | None, *, has_detections: bool, fixed_camera: bool
+) -> dict[str, Any]:
+    """`own_model` is what the configuration runs by itself, which a first candidate has to beat."""
+    kind = proposer_kind(settings, has_detections=has_detections, fixed_camera=fixed_camera)
+    own = settings.model or DEFAULT_MODELS.get(kind)
+    return {
+        "proposed_by": "ultralytics" if promoted else kind,
+        "own_model": str(Path(own).absolute()) if own and Path(own).exists() else own,
+        "promoted_model": promoted and promoted.parent.name,
     }

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from atia_core.errors import InputError
 from atia_core.frame_names import RosName, camera_namespace
 from atia_core.recordings.settings import RecordingSettings
-from atia_core.settings import FilePath, Settings, beside_the_file
+from atia_core.settings import FilePath, Settings, located
 
 
 class FusionSettings(Settings):
@@ -25,8 +25,13 @@ class FusionSettings(Settings):
     @field_validator("model")
     @classmethod
     def _locate(cls, model: str | None, info: ValidationInfo) -> str | None:
-        path = beside_the_file(Path(model or ""), info)
-        return str(path) if model and path.exists() else model
+        return model and located(model, info)
+
+    def running(self, promoted: Path | None) -> Self:
+        """A promoted model takes the place of whatever proposer is configured."""
+        return (
+            self.model_copy(update={"proposer": "ultralytics", "model": str(promoted)}) if promoted else self
+        )
 
 
 class CameraTopics(Settings):
@@ -80,6 +85,10 @@ class FusionNodeSettings(Settings):
     """The device registry."""
     key_file: FilePath | None = None
     """The key that turns hardware addresses into pseudonyms."""
+    promoted: FilePath | None = None
+    """The weights that are in service at the start."""
+    expect_models: bool = False
+    """Import torch at the start, where it is installed, so that a model's promotion costs no frame."""
     bag: FilePath | None = None
     """The bag that is being replayed."""
     bag_identity: str | None = None

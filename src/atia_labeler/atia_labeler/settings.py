@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
-from atia_core.settings import FilePath, Settings
+from atia_core.settings import FilePath, Settings, located
+from atia_core.zones import Zone
 
 
 class LabelerSettings(Settings):
@@ -30,11 +31,68 @@ class RecorderSettings(Settings):
     """At either limit. `delete_oldest` deletes frames that were recorded live, with their labels and bags."""
 
 
-class LabelerNodeSettings(Settings):
+class CurationSettings(Settings):
+    curate: bool = True
+    """Leave out poor, irrelevant and nearly identical frames, and balance the classes."""
+    most_frames: int = Field(5000, ge=10, le=200_000)
+    """The most frames to train on at once. Rare classes and the detector's misses are chosen first."""
+    zones: dict[str, Zone] = Field(default_factory=dict)
+    """Named polygons in the world frame, such as `yard: 0 0, 30 0, 30 20`. If there are any, only frames
+    taken from within them are used."""
+    docks: dict[str, Zone] = Field(default_factory=dict)
+    """Named polygons. Frames taken from within them are never used."""
+    docked_after_s: float = Field(60.0, ge=1, le=1e6)
+    """A vehicle also counts as docked once it has stood for so long, with nothing moving in view."""
+
+
+class TrainingSettings(Settings):
+    start_model: str = "yolo26n.pt"
+    """Ultralytics weights by name or path, or a name such as `yolo11n.yaml` for random ones. The loop starts
+    from these only while no Ultralytics model is running."""
+    minutes: float = Field(10.0, gt=0, le=10_000)
+    """The most that training may take. Its learning rate falls faster if that is needed to end in time."""
+    steps: int | None = Field(None, ge=1, le=10_000_000)
+    """Batches to train on. By default, enough to show each label about ten times, and at least 400."""
+    image_px: int | None = Field(None, ge=64, le=2048)
+    """The longer side to which images are scaled. By default, what the model was trained with, or 640."""
+    keep_classes: bool = True
+    """Rehearse the model's classes that the data lacks. Without this they fade, and the others gain."""
+    seed: int = Field(0, ge=0, le=2**31 - 1)
+    """For the random weights, and the order and augmentation of the examples."""
+
+    @field_validator("start_model")
+    @classmethod
+    def _locate(cls, model: str, info: ValidationInfo) -> str:
+        return located(model, info)
+
+
+class LearningSettings(Settings):
+    learn: bool = True
+    """Whether the labeler node fine-tunes by itself. The service `atia/train` works either way."""
+    promote: Literal["manual", "auto"] = "manual"
+    """Whether a candidate that passes waits for `atia promote`, or goes into service at once."""
+    new_labels: int = Field(20_000, ge=1, le=1_000_000_000)
+    """So many labels since the last round start the next, if they are also a fifth of all."""
+    only_standing: bool = True
+    """Hold training while the vehicle moves."""
+    command: tuple[str, ...] = ()
+    """A program and its arguments, to run in place of training here. The dataset's folder is added to them.
+    It is to leave a candidate in that folder's `models`."""
+
+
+class LoopSettings(Settings):
+    curation: CurationSettings = CurationSettings()
+    training: TrainingSettings = TrainingSettings()
+    learning: LearningSettings = LearningSettings()
+
+
+class LabelerNodeSettings(LoopSettings):
     labeler: LabelerSettings = LabelerSettings()
     recorder: RecorderSettings = RecorderSettings()
     dataset: FilePath = Path("atia-dataset")
     """The dataset: a new folder, or one to add to."""
+    registry: FilePath | None = None
+    """The device registry."""
     key_file: FilePath | None = None
     """The key that turns hardware addresses into pseudonyms."""
     switch_file: FilePath | None = None

@@ -11,7 +11,7 @@ import typer
 from atia.calibration_summary import print_findings
 from atia.config import load_config
 from atia.outputs import prepare_output
-from atia.setting_options import override, with_setting_options
+from atia.setting_options import ConfigFile, override, with_setting_options
 from atia.terminal import console, progress_bar
 from atia_core.atomic import replacing
 from atia_core.errors import InputError
@@ -31,7 +31,7 @@ def calibrate(
         "rig.yaml"
     ),
     rig: Annotated[Path | None, typer.Option(help="A rig file to start from.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of the settings below.")] = None,
+    config: ConfigFile = None,
     registry: Annotated[Path | None, typer.Option(help="A YAML file of classes and devices.")] = None,
     **settings: Any,
 ) -> None:

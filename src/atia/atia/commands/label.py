@@ -9,7 +9,7 @@ import typer
 from atia.cli import EXIT_INTERRUPTED, report_error
 from atia.config import load_config
 from atia.labelling import Setup, label_recording
-from atia.setting_options import override, with_setting_options
+from atia.setting_options import ConfigFile, override, with_setting_options
 from atia.summary import print_next_steps, print_outcome
 from atia.terminal import progress_bar, stopping_gently
 from atia_core.errors import InputError
@@ -18,18 +18,21 @@ from atia_labeler.dataset.reader import Run
 from atia_labeler.dataset.writer import check_key_is_outside, write_dataset
 from atia_labeler.drawing.video import write_video
 
+RigFile = Annotated[
+    Path | None, typer.Option(help="A YAML file that overrides extrinsics, height and range offsets.")
+]
+RegistryFile = Annotated[
+    Path | None, typer.Option(help="A YAML file of classes, and of devices' names, classes and sizes.")
+]
+
 
 @with_setting_options("fusion", "recording", "labeler")
 def label(
     recordings: Annotated[list[Path], typer.Argument(help="Bags or recording folders.")],
     out: Annotated[Path, typer.Option(help="The dataset: a new folder, or one to add to.")],
-    config: Annotated[Path | None, typer.Option(help="A YAML file of the settings below.")] = None,
-    rig: Annotated[
-        Path | None, typer.Option(help="A YAML file that overrides extrinsics, height and range offsets.")
-    ] = None,
-    registry: Annotated[
-        Path | None, typer.Option(help="A YAML file of classes, and of devices' names, classes and sizes.")
-    ] = None,
+    config: ConfigFile = None,
+    rig: RigFile = None,
+    registry: RegistryFile = None,
     video: Annotated[bool, typer.Option("--video", help="Draw an annotated video into OUT/videos.")] = False,
     redo: Annotated[bool, typer.Option("--redo", help="Replace the labels of recordings in OUT.")] = False,
     **settings: Any,
@@ -41,7 +44,18 @@ def label(
     """
     configuration = override(load_config(config), settings)
     check_key_is_outside(configuration.key_file, out)
-    setup = Setup.load(configuration, rig, registry)
+    label_into(out, recordings, Setup.load(configuration, rig, registry), redo=redo, video=video, advise=True)
+
+
+def label_into(
+    out: Path,
+    recordings: list[Path],
+    setup: Setup,
+    *,
+    redo: bool = False,
+    video: bool = False,
+    advise: bool = False,
+) -> None:
     runs: dict[int, Run] = {}
     failures = 0
     with write_dataset(out, setup.pseudonyms) as dataset:
@@ -71,7 +85,7 @@ def label(
         for run in runs.values() if video else ():
             with progress_bar(f"Drawing {run.name}") as on_progress:
                 videos.append(write_video(dataset, run, on_progress))
-        if runs:
+        if runs and advise:
             print_next_steps(dataset, videos)
     if failures and len(recordings) > 1:
         raise InputError(f"{failures} of {len(recordings)} recordings could not be labelled; see above.")

@@ -1,6 +1,9 @@
 """Loads a detector by name, importing its library only then."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 from atia_core.detectors.base import Detector
@@ -20,7 +23,7 @@ def library_of(model: str) -> str:
 
 
 def load_detector(library: str, model: str) -> Detector:
-    try:
+    with needing_extra(f"{model}: running it", _EXTRAS[library]):
         if library == "hub":
             from atia_core.detectors.hub import HubDetector
 
@@ -28,8 +31,20 @@ def load_detector(library: str, model: str) -> Detector:
         from atia_core.detectors.yolo import YoloDetector
 
         return YoloDetector(model)
+
+
+def import_ahead() -> None:
+    """Importing torch holds Python's lock for seconds, which a running node cannot spare."""
+    with suppress(ImportError):
+        import_module("atia_core.detectors.yolo")
+
+
+@contextmanager
+def needing_extra(work: str, extra: str) -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"{model}: running it needs {error.name}, which is not installed: "
-            f"run `pip install '.[{_EXTRAS[library]}]'` in Atia's folder"
+            f"{work} needs {error.name}, which is not installed: "
+            f"run `pip install '.[{extra}]'` in Atia's folder"
         ) from error

@@ -18,9 +18,10 @@ os.environ.setdefault("ULTRALYTICS_SAFE_LOAD", "1")  # A .pt file is a pickle, w
 os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))  # Ultralytics would set it to 1.
 
 _opencv_threads = cv2.getNumThreads()
+import ultralytics.nn.tasks  # noqa: E402
 from ultralytics import YOLO  # noqa: E402
 from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES as PUBLISHED_WEIGHTS  # noqa: E402
 
 cv2.setNumThreads(_opencv_threads)
 
-__all__ = ["CACHE", "PUBLISHED_WEIGHTS", "YOLO"]
+__all__ = ["CACHE", "PUBLISHED_WEIGHTS", "YOLO", "ultralytics"]

@@ -1,6 +1,7 @@
 """Runs an Ultralytics model, on the GPU where there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +15,12 @@ from atia_core.errors import InputError
 
 class YoloDetector:
     def __init__(self, model: str) -> None:
-        weights = _weights_file(model)
+        weights = weights_file(model)
         threads = torch.get_num_threads()
         try:
-            self._model = YOLO(weights)
-            self._model.predict(np.zeros((64, 64, 3), np.uint8), verbose=False)  # Exports load only now.
-        except ConnectionError as error:
-            raise InputError(
-                f"{model}: the download failed. Fetch it from github.com/ultralytics/assets/releases "
-                f"and put it in {weights.parent}, or give its path as the model"
-            ) from error
-        except Exception as error:  # Each format's loader raises errors of its own.
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"{model}: Ultralytics cannot load it: {cause}") from error
+            with explaining_load_faults(model):
+                self._model = YOLO(weights)
+                self._model.predict(np.zeros((64, 64, 3), np.uint8), verbose=False)  # Exports load only now.
         finally:
             torch.set_num_threads(threads)  # Choosing the CPU gives up one core, and all beyond eight.
         if self._model.task not in ("detect", "segment", "pose"):
@@ -46,7 +40,23 @@ class YoloDetector:
         return found
 
 
-def _weights_file(model: str) -> Path:
+@contextmanager
+def explaining_load_faults(model: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except ConnectionError as error:
+        raise InputError(
+            f"{model}: the download failed. Fetch it from github.com/ultralytics/assets/releases "
+            f"and put it in {weights_file(model).parent}, or give its path as the model"
+        ) from error
+    except Exception as error:  # Each format's loader raises errors of its own.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"{model}: Ultralytics cannot load it: {cause}") from error
+
+
+def weights_file(model: str) -> Path:
     """The user's own file, or where published weights are kept. Ultralytics downloads them to that path."""
     path = Path(model).expanduser()
     if path.exists():

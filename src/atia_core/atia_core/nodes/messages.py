@@ -14,9 +14,12 @@ from atia_core.ros_messages import Message
 
 FINAL_FRAMES = "atia/final_frames"
 RUNS = "atia/runs"
+MODEL = "atia/model"
+MOVING = "atia/moving"
 # Latched, so that a labeler which has been restarted finds the frames that it missed: 10 s at 30 frames/s.
 FINAL_FRAMES_QOS = QoSProfile(depth=300, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RUNS_QOS = QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LATEST_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @cache

@@ -15,6 +15,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 
 from atia_core.errors import InputError
 from atia_core.health import Level, Status, gist
@@ -40,9 +41,9 @@ class Shell(Node):
     def close(self) -> None:
         """Finish what is under way. Raises InputError if the node has failed at its job."""
 
-    def every(self, period_s: float, callback: Callable[[], object]) -> None:
+    def every(self, period_s: float, callback: Callable[[], object]) -> Timer:
         """By the steady clock, which runs on while a bag is paused or has not begun."""
-        self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def from_system_time(self, stamp_ns: int) -> int:
         """A driver's stamp by the node's clock, which may be simulated."""

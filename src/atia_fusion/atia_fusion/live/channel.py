@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import quantiles
 
 from atia_core.health import Level, Setbacks, Status
@@ -25,6 +26,10 @@ class Channel:
     problems_before: Counter[str] = field(default_factory=Counter)
     """Of the runs before this one."""
     fixed: bool = False
+    size: tuple[int, int] | None = None
+    """Of its latest frame."""
+    promoted: Path | None = None
+    """What its proposer was made for."""
     activity: str | None = None
     """What holds up its labels for a while, and is no fault."""
     unflushed_since_s: float = math.inf

@@ -11,6 +11,7 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Event, Thread
 
+from atia_core.detectors.loading import import_ahead
 from atia_core.errors import InputError
 from atia_core.health import Setbacks
 from atia_core.records import Range, RunNotice, RunState
@@ -18,6 +19,7 @@ from atia_fusion.calibration.watch import as_problems
 from atia_fusion.early import EarlyLabeler
 from atia_fusion.hindsight import Hindsight
 from atia_fusion.live.background import Background, Beliefs, Flush, Moved, Reply, See
+from atia_fusion.live.changeover import Changeover
 from atia_fusion.live.channel import Channel
 from atia_fusion.live.outlet import Courier, EarlyFrame, Outlet
 from atia_fusion.live.setup import LiveSetup
@@ -26,6 +28,7 @@ from atia_fusion.lookout import LONGEST_PAUSE_S, Glimpse, Lookouts
 from atia_fusion.proposers.base import Proposer
 
 IDLE_S = 0.1
+STANDING_S = 10.0  # A shorter stop is part of a drive.
 STAND_ASIDE_S = 0.008
 MOST_RANGES = 100_000  # That wait while a model loads.
 MOST_BACKLOG = 1500  # Requests: some 25 s of one fast camera.
@@ -45,6 +48,7 @@ class LiveEngine:
         self.channels = {
             name: Channel(name, EarlyLabeler(self._lookouts.vocabulary)) for name in setup.cameras
         }
+        self.changeover = Changeover(setup, self.channels)
         self.left_out = Setbacks()
         """Ranges that never reached the engine."""
         self.ready = Event()
@@ -81,6 +85,7 @@ class LiveEngine:
 
     def close(self) -> None:
         """Returns when every frame that came in has left as a final frame."""
+        self.changeover.close()
         if not self.ready.is_set():  # None has, and loading a model may take minutes.
             return
         for run in filter(None, [channel.run for channel in self.channels.values()]):
@@ -92,14 +97,27 @@ class LiveEngine:
     def undeclared(self) -> list[str]:
         return list(self._lookouts.undeclared)
 
+    @property
+    def moving(self) -> bool:
+        """Whether any camera whose frames still come has moved lately."""
+        return any(
+            lookout.standing_s < STANDING_S and self.channels[camera].unflushed_since_s < math.inf
+            for camera, lookout in list(self._lookouts.by_camera.items())
+        )
+
     def problems(self) -> Counter[str]:
         """With ranges and boxes, which the cameras share."""
         left_out = self.left_out.counts("ranges left out")
         return self._lookouts.problems + left_out + as_problems(self.moved_anchors)
 
     def _work(self) -> None:
+        if self._setup.settings.expect_models:
+            import_ahead()
+        if promoted := self._setup.promoted:  # If it cannot be loaded, the configured proposer runs.
+            self._setup.promoted = None
+            self.changeover.request(promoted).result()
         for name, topics in self._setup.cameras.items():
-            if topics.fixed is not None or self._setup.settings.fusion.model:
+            if topics.fixed is not None or self._setup.settings.fusion.model or self._setup.promoted:
                 self.channels[name].fixed = bool(topics.fixed)
                 with self._surviving(self.channels[name]):
                     self._make_proposer(name)
@@ -117,12 +135,17 @@ class LiveEngine:
         started_s = time.monotonic()
         if not channel.run or channel.run.recording != shot.recording:
             self._end_run(channel, RunState.COMPLETE)
-            channel.run, channel.fixed = self._setup.new_run(shot.recording, shot.camera), shot.fixed
+            channel.fixed = shot.fixed
+            channel.run = self._setup.new_run(shot.recording, shot.camera, fixed=shot.fixed)
             self._outlet.notice(channel.run)
         channel.unflushed_since_s = shot.arrival.steady_s
-        self._pass_on(
-            channel, self._lookouts.see(shot.decode(self._setup.settings.recording), CATCH_UP), shot
-        )
+        if (
+            lookout := self._lookouts.by_camera.get(shot.camera)
+        ) and channel.promoted != self._setup.promoted:
+            lookout.hand_over(self._make_proposer(shot.camera))
+        frame = shot.decode(self._setup.settings.recording)
+        channel.size = frame.lens.width, frame.lens.height
+        self._pass_on(channel, self._lookouts.see(frame, CATCH_UP), shot)
         learning = self._lookouts.by_camera[shot.camera].behind
         channel.activity = "learning the background" if learning else None
         self._inbox.took(time.monotonic() - started_s)
@@ -221,7 +244,8 @@ class LiveEngine:
     def _make_proposer(self, camera: str) -> Proposer:
         channel = self.channels[camera]
         channel.activity = "loading the detector"
-        proposer = self._setup.make_proposer(camera, fixed=channel.fixed)
+        channel.promoted = self._setup.promoted
+        proposer = self._setup.make_proposer(camera, channel.promoted, fixed=channel.fixed)
         channel.activity = None
         self.devices = self.devices | ({proposer.device} if proposer.device else set())
         return proposer

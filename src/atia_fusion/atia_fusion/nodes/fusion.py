@@ -3,12 +3,15 @@
 import math
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
+from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from atia_core.errors import InputError
 from atia_core.health import Level, Status
 from atia_core.nodes.inputs import PolledInput
+from atia_core.nodes.messages import LATEST_QOS, MODEL, MOVING
 from atia_core.nodes.parameters import read_settings
 from atia_core.nodes.shell import Shell, run
 from atia_core.recordings.message_types import RANGE
@@ -54,6 +57,8 @@ class FusionNode(Shell):
             recording, locator, conceal, engine.left_out, engine.add_range, setup.rig.clock_offset_s()
         )
         self._radios = [self._listen(topic) for topic in recording.range_topics or ["ranges"]]
+        self.create_subscription(String, MODEL, self._on_model, LATEST_QOS)
+        self._moving, self._was_moving = self.create_publisher(Bool, MOVING, LATEST_QOS), True
         self._named_classes = bool(recording.class_names)
         self._polled_s = 0.0
         self._finishing = None
@@ -68,6 +73,7 @@ class FusionNode(Shell):
         for status in (*cameras, self._range_status()):
             yield status._replace(level=Level.OK, message="the bag is not playing images") if idle else status
         yield detector_status(self._engine.devices, [] if self._named_classes else self._engine.undeclared)
+        yield self._engine.changeover.status()
 
     def close(self) -> None:
         until_s = time.monotonic() + DRAIN_S
@@ -95,6 +101,9 @@ class FusionNode(Shell):
         self._engine.add_shot(shot)
         self._poll_radios()  # Just after a frame's labels have left is when there is time.
 
+    def _on_model(self, message: Message) -> None:
+        self._engine.changeover.request(Path(message.data).absolute() if message.data else None)
+
     def _poll_radios(self) -> None:
         self._polled_s = time.monotonic()
         for radio in self._radios:
@@ -111,6 +120,9 @@ class FusionNode(Shell):
         for camera in self._cameras.values():
             camera.info.poll()
         self._retry_frames()
+        if (moving := self._engine.moving) != self._was_moving:
+            self._moving.publish(Bool(data=moving))
+            self._was_moving = moving
         if not self._finishing and self._engine.ready.is_set():  # A replay waits for this service to appear.
             if self._engine.unusable:
                 raise InputError(self._engine.unusable)

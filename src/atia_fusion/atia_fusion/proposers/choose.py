@@ -16,6 +16,14 @@ DEFAULT_MODELS = {"ultralytics": "yolo26n.pt", "hub": "facebook/detr-resnet-50"}
 ProposerMaker = Callable[[], Proposer]
 
 
+def proposer_kind(settings: FusionSettings, *, has_detections: bool, fixed_camera: bool) -> str:
+    if settings.proposer != "auto":
+        return settings.proposer
+    if settings.model:
+        return library_of(settings.model)
+    return "stored" if has_detections else "motion" if fixed_camera else "ultralytics"
+
+
 def choose_proposer(
     settings: FusionSettings,
     registry: Registry,
@@ -25,12 +33,7 @@ def choose_proposer(
     fixed_camera: bool,
 ) -> ProposerMaker:
     """A maker of proposers, to call once for each camera. They share one loaded model."""
-    kind: str = settings.proposer
-    if kind == "auto":
-        if settings.model:
-            kind = library_of(settings.model)
-        else:
-            kind = "stored" if has_detections else "motion" if fixed_camera else "ultralytics"
+    kind = proposer_kind(settings, has_detections=has_detections, fixed_camera=fixed_camera)
     if settings.model and kind not in DEFAULT_MODELS:
         raise InputError(f"the {kind} proposer runs no model: set either `proposer` or `model`")
 

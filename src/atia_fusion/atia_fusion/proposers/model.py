@@ -5,6 +5,7 @@ import numpy as np
 from atia_core.arrays import Floats, Ints
 from atia_core.boxes import Boxes, iou
 from atia_core.detectors.base import Detector
+from atia_core.picture import Picture
 from atia_core.records import Frame
 from atia_fusion.proposers.base import Proposer
 
@@ -20,9 +21,10 @@ class ModelProposer(Proposer):
         self.device = detector.device
 
     def propose(self, frame: Frame) -> Boxes:
-        if frame.picture is None:
-            return Boxes()
-        return self._detector.detect([frame.picture.pixels()], LEAST_SCORE)[0]
+        return self.detect(frame.picture) if frame.picture else Boxes()
+
+    def detect(self, picture: Picture) -> Boxes:
+        return self._detector.detect([picture.pixels()], LEAST_SCORE)[0]
 
     def look_again(self, frame: Frame, expected_xyxy: Floats) -> Boxes:
         """Detect in crops of the full image, where a small object fills more of the detector's input."""

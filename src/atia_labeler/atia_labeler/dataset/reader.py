@@ -12,7 +12,7 @@ import numpy as np
 
 from atia_core.errors import InputError
 from atia_core.picture import Picture
-from atia_core.records import FinalFrame, Frame, Label
+from atia_core.records import FinalFrame, Frame, Label, Range
 from atia_labeler.dataset import rows, schema
 
 
@@ -87,6 +87,10 @@ class Dataset:
         )
         return Span(*found.fetchone())
 
+    def labels_ever(self) -> int:
+        """Of either use, with those that have since been deleted. Ids are never used twice."""
+        return self.database.execute("SELECT ifnull(max(id), 0) FROM labels").fetchone()[0]
+
     def video_path(self, run: Run) -> Path:
         return self.folder / schema.VIDEOS / f"{run.name}.mp4"
 
@@ -118,11 +122,12 @@ class Dataset:
             yield FinalFrame(
                 replace(frame, picture=Picture(jpeg=image.read_bytes())) if image else frame,
                 labels,
-                tuple(
-                    rows.range_from(*row) for row in self._of_frame(frame_id, rows.RANGE_COLUMNS, "ranges")
-                ),
+                self.ranges(frame_id),
                 tuple(device for (device,) in self._of_frame(frame_id, "device", "unplaced")),
             )
+
+    def ranges(self, frame_id: int) -> tuple[Range, ...]:
+        return tuple(rows.range_from(*row) for row in self._of_frame(frame_id, rows.RANGE_COLUMNS, "ranges"))
 
     def _of_frame(self, frame_id: int, columns: str, table: str) -> sqlite3.Cursor:
         query = f"SELECT {columns} FROM {table} WHERE frame_id = ? ORDER BY rowid"

@@ -12,6 +12,7 @@ DATABASE = "atia.sqlite"
 IMAGES = "images"
 VIDEOS = "videos"
 BAGS = "bags"
+MODELS = "models"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"Atia")
 

@@ -11,12 +11,11 @@ import yaml
 from atia_core.errors import InputError
 from atia_core.picture import Picture
 from atia_core.records import Label
-from atia_labeler.dataset.reader import Dataset, Run, Span, StoredFrame
+from atia_labeler.curation.split import Stretches
+from atia_labeler.dataset.reader import Dataset, Run, StoredFrame
 from atia_labeler.exports.folder import image_name
 
 PADDING_GREY = 114  # What Ultralytics pads images with, so a model already takes it for "nothing here".
-VALIDATION_SHARE = 0.2
-GAP_S = 1.0  # Frames closer than this are near copies, and validating on those would flatter the model.
 
 
 def export_yolo(dataset: Dataset, out: Path, frames: Iterator[tuple[Run, StoredFrame]]) -> str:
@@ -29,7 +28,8 @@ def export_yolo(dataset: Dataset, out: Path, frames: Iterator[tuple[Run, StoredF
     class_ids = dataset.classes()
     counts: Counter[str] = Counter()
     for run, stored in frames:
-        part = _part(stored.frame.t_s, spans[run.id]) if stored.image else "no image"
+        stretches = Stretches.between(spans[run.id].first_t_s, spans[run.id].last_t_s)
+        part = stretches.part(stored.frame.t_s).replace("validation", "val") if stored.image else "no image"
         counts[part] += 1
         if stored.image and part != "gap":
             name = Path(part, image_name(run, stored.frame.index))
@@ -49,15 +49,6 @@ def export_yolo(dataset: Dataset, out: Path, frames: Iterator[tuple[Run, StoredF
         f"data.yaml, {counts['train']:,} images to train on and {counts['val']:,} to validate on "
         f"(left out: {counts['gap']:,} frames between the two, {counts['no image']:,} without an image)"
     )
-
-
-def _part(t_s: float, span: Span) -> str:
-    """The end of each recording is for validation, after a gap."""
-    validation_s = VALIDATION_SHARE * (span.last_t_s - span.first_t_s)
-    split_t_s = span.last_t_s - validation_s
-    if t_s > split_t_s:
-        return "val"
-    return "train" if t_s <= split_t_s - min(GAP_S, validation_s) else "gap"
 
 
 def _lines(stored: StoredFrame, class_ids: dict[str, int]) -> Iterator[str]:

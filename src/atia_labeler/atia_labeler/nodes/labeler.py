@@ -1,4 +1,4 @@
-"""The labeler node: final frames in, a dataset and training bags out. It never sees the camera's topic."""
+"""The labeler node: final frames in, a dataset, training bags and models out. It never sees the camera."""
 
 import os
 import time
@@ -14,9 +14,13 @@ from atia_core.nodes.messages import FINAL_FRAMES, FINAL_FRAMES_QOS, RUNS, RUNS_
 from atia_core.nodes.parameters import read_settings
 from atia_core.nodes.shell import Shell, run
 from atia_core.pseudonyms import Pseudonyms
+from atia_core.registry import load_registry
 from atia_core.ros_messages import Message, final_frame_of, run_notice_of
 from atia_labeler.dataset.writer import check_key_is_outside
+from atia_labeler.drift.roll_call import registered_in
+from atia_labeler.learning.worker import Job
 from atia_labeler.live.recorder import Recorder
+from atia_labeler.nodes.learning import Learning
 from atia_labeler.settings import LabelerNodeSettings
 
 NICENESS = 5
@@ -31,10 +35,15 @@ class LabelerNode(Shell):
         super().__init__("atia_labeler")
         self._settings = settings = read_settings(self, LabelerNodeSettings)
         check_key_is_outside(settings.key_file, settings.dataset)
-        self._recorder = recorder = Recorder(settings, Pseudonyms.load(settings.key_file))
+        pseudonyms = Pseudonyms.load(settings.key_file)
+        registered = registered_in(load_registry(settings.registry, pseudonyms))
+        self._recorder = recorder = Recorder(settings, pseudonyms)
         if settings.replaying and recorder.halted:
             recorder.close()
             raise InputError(recorder.halted)
+        self._learning = Learning(
+            self, Job(dataset=settings.dataset, settings=settings, registered=registered)
+        )
         self.create_subscription(
             Run, RUNS, lambda message: recorder.runs.note(run_notice_of(message)), RUNS_QOS
         )
@@ -46,6 +55,7 @@ class LabelerNode(Shell):
 
     def statuses(self) -> Iterator[Status]:
         yield self._recorder.status()
+        yield from self._learning.statuses()
         if not self.count_publishers(self._topic):
             yield Status("input", Level.ERROR, f"nothing publishes {self._topic}; start the fusion node")
         elif time.monotonic() - self._recorder.runs.heard_s > SILENT_S:
@@ -55,6 +65,7 @@ class LabelerNode(Shell):
             yield Status("input", Level.OK, "fusion is running")
 
     def close(self) -> None:
+        self._learning.close()
         recorder, runs, stopped_s = self._recorder, self._recorder.runs, time.monotonic()
         self.spin_while(lambda: time.monotonic() - stopped_s < NOTICE_S)
         self.spin_while(
@@ -70,9 +81,11 @@ class LabelerNode(Shell):
 
     def _on_frame(self, message: Message) -> None:
         try:
-            self._recorder.add(final_frame_of(message), message.previous_index)
+            self._recorder.add(final := final_frame_of(message), message.previous_index)
         except InputError as error:
             self._recorder.missed.note(str(error))
+        else:
+            self._learning.add(final)
 
     def _start(self, request: Message, response: Message) -> Message:
         if self._recorder.halted:

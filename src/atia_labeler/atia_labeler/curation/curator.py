@@ -1,0 +1,183 @@
+"""From a dataset to examples for training and for validation."""
+
+import csv
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from atia_core.boxes import Boxes
+from atia_labeler.curation.restyling import restyled
+from atia_labeler.curation.sifting import Decision, Kept, sift
+from atia_labeler.curation.split import Stretches, validation_tracks
+from atia_labeler.curation.thinning import Thinner
+from atia_labeler.dataset.reader import Dataset, Run
+from atia_labeler.drift.roll_call import Known
+from atia_labeler.examples import Example
+from atia_labeler.looks import Look
+from atia_labeler.matching import boxes_of
+from atia_labeler.settings import CurationSettings
+
+RARE_SHARE = 0.1  # Of the commonest class's labels.
+MISSED_PREFERENCE = 2.0
+FRESH_SHARE = 0.5  # Of the draws, at least, go to frames that no earlier round has seen.
+MOST_VALIDATED = 100
+PRESENT_FRAMES = 5
+NEVER_PARKED = frozenset({"person", "cyclist"})
+
+
+class Holdout(NamedTuple):
+    """What one run has given to validation. All but `tracks` outlasts its being labelled anew."""
+
+    scene: str
+    stretches: Stretches
+    last_s: float
+    run_id: int
+    tracks: list[int]
+
+
+@dataclass
+class Curated:
+    train: list[Example] = field(default_factory=list)
+    validation: list[Example] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    holdouts: list[Holdout] = field(default_factory=list)
+    present: dict[str, Look] = field(default_factory=dict)
+    """How each camera's latest frames look."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.train + other.train, self.validation + other.validation, self.decisions + other.decisions
+        )
+
+    def verdicts(self) -> Counter[str]:
+        return Counter(decision.verdict for decision in self.decisions)
+
+    def write_decisions(self, path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["recording", "frame", "t", "verdict"])
+            writer.writerows((it.run.name, it.frame, f"{it.t_s:.3f}", it.verdict) for it in self.decisions)
+
+
+def curate(
+    dataset: Dataset,
+    settings: CurationSettings,
+    frozen: Sequence[Holdout] = (),
+    registered: Mapping[str, Known] | None = None,
+) -> Curated:
+    """What is `frozen` stays out of training, and only frames later than those may be validated on."""
+    curated, runs = Curated(), dataset.runs()
+    spans = [dataset.span(run) for run in runs]
+    spacing_s = sum(it.last_t_s - it.first_t_s for it in spans if it.images) / (2 * settings.most_frames)
+    rare = _rare_classes(dataset)
+    chosen: list[tuple[Decision, Example, bool]] = []
+    for run in runs:
+        decisions, kept = sift(dataset, run, settings, Thinner(spacing_s, rare), registered or {})
+        curated.decisions += decisions
+        earlier = [holdout for holdout in frozen if holdout.scene == run.name]
+        seen_s = max((holdout.last_s for holdout in earlier), default=-math.inf)
+        tracks = _hold_out(run, kept, earlier, seen_s, curated.holdouts)
+        parked = frozenset(dataset.classes()) - NEVER_PARKED
+        unmarked = parked if run.settings.get("proposed_by") == "motion" else frozenset()
+        chosen += [(it.decision, _example(it, tracks, unmarked), it.decision.t_s > seen_s) for it in kept]
+        if looks := [it.look for it in kept[-PRESENT_FRAMES:] if it.look]:
+            curated.present[run.camera] = Look.typical(looks)
+
+    validation = [row for row in chosen if row[0].verdict == "validation"]
+    step = max(len(validation) / MOST_VALIDATED, 1)
+    curated.validation = [
+        it for _, it, _ in _only(validation, np.arange(0, len(validation), step).astype(int))
+    ]
+    train = [row for row in chosen if row[0].verdict == "train"]
+    if settings.curate:
+        train = _only(train, _worthiest([it for _, it, _ in train], rare, settings.most_frames))
+    fresh = sum(is_fresh for *_, is_fresh in train)
+    lift = min(max(FRESH_SHARE / (1 - FRESH_SHARE) * (len(train) - fresh) / max(fresh, 1), 1), 10)
+    curated.train = [it.preferred(lift if is_fresh else 1) for _, it, is_fresh in train]
+    curated.train += restyled(curated.train, curated.present)
+    return curated
+
+
+def _rare_classes(dataset: Dataset) -> frozenset[str]:
+    counts = dataset.database.execute(
+        "SELECT name, count(*) FROM labels JOIN classes ON classes.id = class_id "
+        "WHERE use = 'train' GROUP BY 1"
+    ).fetchall()
+    return frozenset(name for name, count in counts if count < RARE_SHARE * max(it[1] for it in counts))
+
+
+def _hold_out(
+    run: Run, kept: Sequence[Kept], earlier: Sequence[Holdout], seen_s: float, holdouts: list[Holdout]
+) -> set[int]:
+    """Set each kept frame's verdict, and add to `holdouts`. Returns the tracks that are never trained on."""
+    tracks = {track for holdout in earlier if holdout.run_id == run.id for track in holdout.tracks}
+    fresh_s = [it.decision.t_s for it in kept if it.decision.t_s > seen_s]
+    own = Stretches.between(fresh_s[0], fresh_s[-1]) if fresh_s else None
+    for decision in (it.decision for it in kept):
+        frozen = {holdout.stretches.part(decision.t_s) for holdout in earlier}
+        part = own.part(decision.t_s) if own else "train"
+        if "validation" in frozen:
+            decision.verdict = "in a frozen set"
+        elif "gap" in frozen or part == "gap":
+            decision.verdict = "beside validation"
+        else:
+            decision.verdict = part
+    if own:
+        sides = (
+            _tracks(it for it in kept if it.decision.verdict == part) for part in ("train", "validation")
+        )
+        new = validation_tracks(*sides)
+        holdouts.append(Holdout(run.name, own, fresh_s[-1], run.id, sorted(new)))
+        tracks |= new
+    return tracks
+
+
+def _tracks(kept: Iterable[Kept]) -> list[int]:
+    return [label.track for it in kept for label in it.stored.labels if label.use == "train"]
+
+
+def _example(kept: Kept, validated_tracks: Collection[int], unmarked: frozenset[str]) -> Example:
+    decision, (_, frame, labels, image) = kept.decision, kept.stored
+    assert image
+    own = np.array(
+        [(it.track in validated_tracks) == (decision.verdict == "validation") for it in labels], bool
+    )
+    taught = own & np.array([label.use == "train" for label in labels], bool)
+    names = np.array([label.class_name for label in labels], dtype=object)
+    boxes = Boxes(boxes_of(labels), np.array([label.confidence for label in labels]), names)
+    return Example(
+        image,
+        (frame.lens.width, frame.lens.height),
+        boxes[taught],
+        boxes.xyxy[~taught],
+        kept.wanted,
+        complete=kept.complete,
+        unmarked=unmarked,
+        preference=MISSED_PREFERENCE if kept.missed else 1,
+        scene=decision.run.name,
+        camera=decision.run.camera,
+        t_s=frame.t_s,
+        look=kept.look,
+    )
+
+
+def _worthiest(examples: Sequence[Example], rare: frozenset[str], most: int) -> list[int]:
+    """A sample in which rare classes come first, and empty frames last."""
+    odds = np.array([it.preference * (1 if len(it.labels) or it.wanted else 0.2) for it in examples])
+    odds[[not rare.isdisjoint(it.labels.names) for it in examples]] *= 100
+    return sorted(np.argsort(np.random.default_rng(0).exponential(1 / odds))[:most].tolist())
+
+
+def _only(
+    rows: Sequence[tuple[Decision, Example, bool]], numbers: Iterable[int]
+) -> list[tuple[Decision, Example, bool]]:
+    wanted = set(numbers)
+    for number, (decision, *_) in enumerate(rows):
+        if number not in wanted:
+            decision.verdict = "surplus"
+    return [row for number, row in enumerate(rows) if number in wanted]

@@ -1,0 +1,1 @@
+"""What the radio says of a detector's recall, with no human labels."""

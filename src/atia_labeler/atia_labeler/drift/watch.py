@@ -1,0 +1,87 @@
+"""Notices when one camera's detector stops finding the carriers that the radio says are there."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from atia_labeler.drift.roll_call import Expected
+from atia_labeler.looks import Look
+
+RECENT_S = 6.0  # Long enough for someone to pass behind a post, and short enough to follow a lag of 15 s.
+LEAST_RECENT = 12  # Carriers expected, summed over roll calls, of which there are two a second.
+LEAST_USUAL = 30
+USUAL_CALLS = 1200  # Ten minutes with somebody in view.
+FALL = 0.6  # An alarm is raised below this share of the usual recall,
+RECOVERY = 0.8  # and ends above this one.
+RECENT_LOOKS = 3
+
+
+class _Call(NamedTuple):
+    t_s: float
+    expected: int
+    missed: tuple[str, ...]
+
+
+class DriftWatch:
+    def __init__(self) -> None:
+        self.alarm = False
+        """It lasts until the radio shows a recovery. Meanwhile, what is usual is not learnt."""
+        self.recent_looks: deque[Look] = deque(maxlen=RECENT_LOOKS)
+        self._usual_looks: deque[Look] = deque(maxlen=USUAL_CALLS // 10)
+        self._looked_s = 0.0
+        self._recent: deque[_Call] = deque()
+        self._usual: deque[_Call] = deque(maxlen=USUAL_CALLS)
+
+    def add(self, t_s: float, expected: Sequence[Expected], look: Look | None = None) -> None:
+        if expected:
+            self._recent.append(
+                _Call(t_s, len(expected), tuple(it.device for it in expected if not it.found))
+            )
+        while self._recent and not 0 <= t_s - self._recent[0].t_s < RECENT_S:
+            call = self._recent.popleft()
+            if not self.alarm:
+                self._usual.append(call)
+        if look:
+            self.recent_looks.append(look)
+            due = len(self._usual_looks) < 20 or abs(t_s - self._looked_s) > 5
+            if due and not self.alarm:
+                self._usual_looks.append(look)
+                self._looked_s = t_s
+        recall, usual = self.recall, self.usual_recall
+        if recall is None or usual is None:
+            return
+        if self.alarm:
+            self.alarm = recall < RECOVERY * usual
+        elif recall < FALL * usual:
+            # One device alone may be hidden, or have been put down.
+            missed = {device for call in self._recent for device in call.missed}
+            self.alarm = len(missed) > 1 or bool(self.shifts)
+
+    @property
+    def expected(self) -> int:
+        return sum(call.expected for call in self._recent)
+
+    @property
+    def recall(self) -> float | None:
+        """None while the radio expects too few carriers to tell."""
+        return _recall(self._recent, LEAST_RECENT)
+
+    @property
+    def usual_recall(self) -> float | None:
+        return _recall(self._usual, LEAST_USUAL)
+
+    @property
+    def looks(self) -> tuple[Look, Look] | None:
+        """The present one, and the usual one."""
+        if not self._usual_looks:
+            return None
+        return Look.typical(self.recent_looks), Look.typical(self._usual_looks)
+
+    @property
+    def shifts(self) -> list[str]:
+        return Look.shifts_from(*looks) if (looks := self.looks) else []
+
+
+def _recall(calls: Sequence[_Call], least: int) -> float | None:
+    expected = sum(call.expected for call in calls)
+    return 1 - sum(len(call.missed) for call in calls) / expected if expected >= least else None

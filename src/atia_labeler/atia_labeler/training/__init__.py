@@ -1,0 +1,1 @@
+"""Fitting an Ultralytics network to examples. Importing any module here imports torch."""

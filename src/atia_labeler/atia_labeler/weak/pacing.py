@@ -1,0 +1,151 @@
+"""Chooses a box for each weak label, and admits the choices to training from the easiest on.
+
+Each round chooses anew with the model as it then is. A class that the model does not know yet starts from the
+proposals that recur in its images and not in the others.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from atia_core.arrays import Floats
+from atia_core.boxes import Boxes, area, inside, iou
+from atia_core.detectors.base import Detector
+from atia_labeler.evaluation.detections import detect_all
+from atia_labeler.examples import Example
+from atia_labeler.weak.proposals import Proposals, Proposer
+
+ADMITTED = (0.5, 0.7, 0.85, 0.95)
+"""The share of the choices that each round trains on. The hardest are never trusted."""
+LEAST_SCORE = 0.05
+PLAUSIBLE_SCORE = 0.25  # A count is a lower bound, so a box that is likelier than this is not background.
+SAME_OBJECT = 0.5  # The share of either box that lies in the other.
+STIRRING_SHARE = 0.3  # Of a box, within the foreground.
+LEAST_WEIGHT = 0.3
+COMPARED_IMAGES = 40
+HARD_CLASS = 0.5  # A class whose choices score below this share of the easiest's sits out the first round.
+
+
+class _Choice(NamedTuple):
+    chosen: Boxes
+    possible_xyxy: Floats
+    """Where further objects may be."""
+
+
+class Pacer:
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._examples, self._proposer = examples, Proposer(examples)
+        self._proposals: dict[int, Proposals] = {}
+        self._choices: dict[int, _Choice] = {}
+        weak = [number for number, example in enumerate(examples) if example.wanted]
+        self._queue = np.random.default_rng(0).permutation(weak).tolist()
+        self._labelled = {name for example in examples for name in example.labels.names}
+
+    def choose(self, detector: Detector | None, known: Collection[str], in_time: Callable[[], bool]) -> None:
+        """`detector` knows the `known` classes. Images that time leaves over come first next round."""
+        found: dict[int, Boxes] = {}
+        for number in self._queue:
+            if len(found) >= COMPARED_IMAGES and not in_time():
+                break
+            example = self._examples[number]
+            if detector or not self._labelled.issuperset(it.class_name for it in example.wanted):
+                found[number] = detect_all(detector, [example], LEAST_SCORE)[0] if detector else Boxes()
+                if number not in self._proposals:
+                    self._proposals[number] = self._proposer.propose(number, found[number].xyxy)
+        self._queue.sort(key=found.__contains__)
+        new = {it.class_name for number in found for it in self._examples[number].wanted}
+        rivals = {name: self._compared(name) for name in new - {*known, *self._labelled}}
+        for number, boxes in found.items():
+            example, proposals = self._examples[number], self._proposals[number]
+            if proposals.moving and not example.labels:
+                boxes = boxes[inside(boxes.xyxy, proposals.xyxy).sum(axis=1) >= STIRRING_SHARE]
+            guesses = (_by_likeness(proposals, name, *others) for name, others in rivals.items())
+            candidates = sum(guesses, boxes[np.isin(boxes.names, list(known))])
+            likely = boxes.xyxy[boxes.scores >= PLAUSIBLE_SCORE]
+            possible = np.vstack([likely, proposals.xyxy]) if proposals.moving else likely
+            self._choices[number] = _Choice(_choose(example, candidates), possible)
+
+    def admit(self, round_number: int) -> list[Example]:
+        """All the examples, with the admitted choices as labels and the other possibilities ignored."""
+        scores = defaultdict(list)
+        for chosen, _ in self._choices.values():
+            for name, score in zip(chosen.names, chosen.scores, strict=True):
+                scores[name].append(score)
+        easiest = max(map(fmean, scores.values()), default=0)
+        bars = {
+            name: math.inf
+            if round_number == 0 and fmean(own) < HARD_CLASS * easiest
+            else np.quantile(own, 1 - ADMITTED[round_number])
+            for name, own in scores.items()
+        }
+        admitted = (self._admit(number, bars) for number in range(len(self._examples)))
+        return [it for it in admitted if it.complete or len(it.labels)]
+
+    def _admit(self, number: int, bars: dict[str, float]) -> Example:
+        example = self._examples[number]
+        if not example.wanted:
+            return example
+        chosen, possible = self._choices.get(number, (Boxes(), np.empty((0, 4))))
+        easy = chosen.scores >= np.array([bars[name] for name in chosen.names])
+        labels = example.labels + Boxes(chosen.xyxy, chosen.scores.clip(LEAST_WEIGHT), chosen.names)[easy]
+        possible = np.vstack([possible, chosen.xyxy[~easy]])
+        possible = possible[iou(possible, labels.xyxy).max(axis=1, initial=0) < 0.7]
+        unmet = [
+            it for it in example.wanted if not (it.fits(chosen.xyxy) & (chosen.names == it.class_name)).any()
+        ]
+        regions = [it.reach_xyxy for it in unmet if it.region_xyxy]
+        # With nothing that limits where its objects are, none of an image is known to be background.
+        bounded = number in self._proposals and self._proposals[number].moving
+        lost = not bounded and (len(regions) < len(unmet) or (not regions and not len(labels)))
+        ignored = np.vstack([example.ignore_xyxy, possible, *regions])
+        return replace(example, labels=labels, ignore_xyxy=ignored, complete=example.complete and not lost)
+
+    def _compared(self, name: str) -> tuple[list[Floats], list[Floats]]:
+        """The proposals' features in some images with a class, and in some without."""
+        without = [
+            number
+            for number, it in enumerate(self._examples)
+            if name not in {*it.labels.names, *(one.class_name for one in it.wanted)}
+        ]
+        others = without[:: max(len(without) // COMPARED_IMAGES, 1)]
+        holding = sorted(self._proposals.keys() - without, key=self._queue.index)[:COMPARED_IMAGES]
+        return (
+            [self._proposals[number].features for number in holding],
+            [
+                (self._proposals.get(it) or self._proposer.propose(it, np.empty((0, 4)))).features
+                for it in others
+            ],
+        )
+
+
+def _by_likeness(proposals: Proposals, name: str, holding: list[Floats], without: list[Floats]) -> Boxes:
+    def likeness(images: list[Floats]) -> Floats:
+        best = [
+            (proposals.features @ it.T).max(axis=1, initial=0)
+            for it in images
+            if it is not proposals.features
+        ]
+        return np.mean(best or [np.zeros(len(proposals.xyxy))], axis=0)
+
+    scores = (likeness(holding) - likeness(without)).clip(0)
+    return Boxes(proposals.xyxy, scores, np.full(len(scores), name, dtype=object))
+
+
+def _choose(example: Example, candidates: Boxes) -> Boxes:
+    """The best candidates, each of which meets a weak label of its own, and is not on a known object."""
+    wanted, rows = list(example.wanted), []
+    taken = np.vstack([example.labels.xyxy, example.ignore_xyxy])
+    for row in np.argsort(-candidates.scores, kind="stable").tolist():
+        box = candidates.xyxy[row : row + 1]
+        met = (it for it in wanted if it.class_name == candidates.names[row] and it.fits(box)[0])
+        shared = inside(box, taken)[0] * area(box) / np.minimum(area(box), area(taken)).clip(1e-9)
+        if candidates.scores[row] > 0 and shared.max(initial=0) < SAME_OBJECT and (one := next(met, None)):
+            wanted.remove(one)
+            rows.append(row)
+            taken = np.vstack([taken, box])
+    return candidates[np.array(rows, dtype=int)]
