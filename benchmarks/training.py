@@ -87,7 +87,9 @@ def true_boxes(only: Collection[str] = ()) -> Path:
 
 
 def from_elsewhere() -> Path:
-    return trained(stored("elsewhere", (TUD, TUD.true_rows()), (KITTI_0, KITTI_0.true_rows())))
+    return trained(
+        stored("elsewhere", (TUD, TUD.true_rows()), (KITTI_0, KITTI_0.true_rows())), "--no-validate"
+    )
 
 
 def found_by(weights: Path, scene: Scene = PETS_B) -> list[Boxes]:
@@ -198,7 +200,7 @@ def part_transfer() -> None:
             show(
                 f"pole, {option}", name, scene.folder.name, *(ap50(it, scene, name) for it in (before, after))
             )
-    before = trained(stored("kitti_0000", (KITTI_0, KITTI_0.true_rows())))
+    before = trained(stored("kitti_0000", (KITTI_0, KITTI_0.true_rows())), "--no-validate")
     for name, dataset in {
         "Atia's labels": labelled(KITTI_2.recording(detections="detections.csv")),
         "true boxes": stored("kitti_0002", (KITTI_2, KITTI_2.true_rows())),

@@ -35,6 +35,9 @@ def train(
         str | None,
         typer.Option(help="Weights to start from, or a YAML file for random ones.  [default: yolo26n.pt]"),
     ] = None,
+    validate: Annotated[
+        bool, typer.Option(help="Hold a fifth of each recording out, to score the model on.")
+    ] = True,
     config: ConfigFile = None,
     registry: Annotated[
         Path | None, typer.Option(help="The device registry, for the class of a device that was never seen.")
@@ -52,7 +55,7 @@ def train(
         raise InputError(f"{out} is not empty, and a model is never overwritten. Choose a new folder.")
     curated = Curated()
     for source in datasets:
-        curated += _read(source, configuration, registry)
+        curated += _read(source, configuration, registry, validate)
     check_enough(curated, " with ".join(map(str, datasets)))
 
     draft = out.resolve().with_name(f".draft-{out.resolve().name}")
@@ -67,9 +70,9 @@ def train(
     console().print(f"\nNext    atia promote DATASET {shlex.quote(str(out))}", soft_wrap=True)
 
 
-def _read(source: Path, config: Config, registry: Path | None) -> Curated:
+def _read(source: Path, config: Config, registry: Path | None, validate: bool) -> Curated:
     if (source / TAGS_CSV).exists() and not (source / DATABASE).exists():
         return Curated(train=read_tags(source))
     registered = registered_in(load_registry(registry, Pseudonyms.load(config.key_file))) if registry else {}
     with open_dataset(source) as dataset:
-        return curate(dataset, config.curation, Store(source).holdouts(), registered)
+        return curate(dataset, config.curation, Store(source).holdouts(), registered, validate=validate)

@@ -69,6 +69,8 @@ def curate(
     settings: CurationSettings,
     frozen: Sequence[Holdout] = (),
     registered: Mapping[str, Known] | None = None,
+    *,
+    validate: bool = True,
 ) -> Curated:
     """What is `frozen` stays out of training, and only frames later than those may be validated on."""
     curated, runs = Curated(), dataset.runs()
@@ -81,7 +83,7 @@ def curate(
         curated.decisions += decisions
         earlier = [holdout for holdout in frozen if holdout.scene == run.name]
         seen_s = max((holdout.last_s for holdout in earlier), default=-math.inf)
-        tracks = _hold_out(run, kept, earlier, seen_s, curated.holdouts)
+        tracks = _hold_out(run, kept, earlier, seen_s if validate else math.inf, curated.holdouts)
         parked = frozenset(dataset.classes()) - NEVER_PARKED
         unmarked = parked if run.settings.get("proposed_by") == "motion" else frozenset()
         chosen += [(it.decision, _example(it, tracks, unmarked), it.decision.t_s > seen_s) for it in kept]

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, Self
 VALIDATION_SHARE = 0.2
 LONGEST_PERIOD_S = 300.0  # So that a long recording is validated in all its lights and places.
 GAP_S = 1.0  # Frames closer than this are near copies, and validating on those would flatter the model.
-LEAST_VALIDATED = 0.5  # Of the labels in validation's frames.
+ENOUGH_VALIDATED = 0.5  # Of the labels in validation's frames.
+MOST_GIVEN_UP = 0.2  # Of the labels in training's.
 
 Part = Literal["train", "validation", "gap"]
 
@@ -38,16 +39,16 @@ class Stretches(NamedTuple):
 def validation_tracks(in_training: Iterable[int], in_validation: Iterable[int]) -> set[int]:
     """Given each label's track, those that belong to validation. On the other side a track is ignored.
 
-    A track goes where most of it is, and further ones go to validation until that has enough.
+    A track goes where most of it is, and further ones go to validation until that has enough, if
+    training can spare them.
     """
     trained, validated = Counter(in_training), Counter(in_validation)
-    chosen: set[int] = set()
-    labels = 0
-    for track in sorted(validated, key=lambda track: trained[track] / validated[track]):
-        enough = labels >= LEAST_VALIDATED * validated.total()
-        last_to_train_on = trained[track] and trained.keys() <= chosen | {track}
-        if last_to_train_on or (enough and trained[track] > validated[track]):
+    chosen = {track for track in validated if trained[track] <= validated[track]}
+    for track in sorted(
+        validated.keys() - chosen, key=lambda track: (trained[track] / validated[track], track)
+    ):
+        if sum(validated[it] for it in chosen) >= ENOUGH_VALIDATED * validated.total():
             break
-        chosen.add(track)
-        labels += validated[track]
+        if sum(trained[it] for it in (*chosen, track)) <= MOST_GIVEN_UP * trained.total():
+            chosen.add(track)
     return chosen

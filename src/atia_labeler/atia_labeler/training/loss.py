@@ -73,7 +73,9 @@ class TolerantLoss:
             batch.labels[..., :4],
             (label_weights > 0).float(),
         )
-        background = 1 - _covering(batch.ignored, anchors * strides).float()
+        # Where a region overlaps a label, the label counts: or nothing would suppress second boxes on it.
+        labelled = _covering(batch.labels, anchors * strides).any(dim=2, keepdim=True)
+        background = (labelled | ~_covering(batch.ignored, anchors * strides)).float()
         weights = torch.where(assigned[..., None], label_weights.gather(1, label_rows[..., None]), background)
         box_weights, target_boxes = targets * weights, target_boxes / strides
         total = box_weights.sum().clamp(min=1)

@@ -23,6 +23,7 @@ from atia_labeler.training.network import Network
 from atia_labeler.training.precision import DEVICE
 from atia_labeler.training.rehearsal import ITERATIONS, Rehearsal
 from atia_labeler.weak.pacing import ADMITTED, Pacer
+from atia_labeler.weak.refining import are_doubtful, refined
 
 LEAST_STEPS = 400
 LABELS_A_STEP = 3  # A batch holds about 30 labels, so each is shown about ten times.
@@ -92,9 +93,13 @@ class Trainer:
             )
         pacer, started_s = Pacer(self._examples), allowance.used_s
         known = {class_called(name.lower()) for name in network.names[: network.known]}
-        rounds = len(ADMITTED) if any(it.wanted for it in self._examples) else 1
+        doubtful = are_doubtful(self._examples)
+        rounds = len(ADMITTED) if doubtful or any(it.wanted for it in self._examples) else 1
         for number in range(rounds):
             examples = self._examples if rounds == 1 else self._choose(pacer, number, known, weights)
+            if doubtful and number:
+                gone = allowance.share(CHOOSING_SHARE)
+                examples = refined(examples, YoloDetector(str(weights)), lambda gone=gone: gone() < 1)
             known |= {name for it in examples for name in it.labels.names}
             mosaics = Mosaics(examples, network.image_px, network.channels, len(network.names), self._random)
             while (progress := self._progress(started_s)) < (number + 1) / rounds or not self._steps:

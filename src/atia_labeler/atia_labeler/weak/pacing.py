@@ -4,21 +4,19 @@ Each round chooses anew with the model as it then is. A class that the model doe
 proposals that recur in its images and not in the others.
 """
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from atia_core.arrays import Floats
+from atia_core.arrays import Floats, Mask
 from atia_core.boxes import Boxes, area, inside, iou
 from atia_core.detectors.base import Detector
 from atia_labeler.evaluation.detections import detect_all
 from atia_labeler.examples import Example
 from atia_labeler.weak.proposals import Proposals, Proposer
+from atia_labeler.weak.refining import one_for_each_object
 
 ADMITTED = (0.5, 0.7, 0.85, 0.95)
 """The share of the choices that each round trains on. The hardest are never trusted."""
@@ -26,6 +24,7 @@ LEAST_SCORE = 0.05
 PLAUSIBLE_SCORE = 0.25  # A count is a lower bound, so a box that is likelier than this is not background.
 SAME_OBJECT = 0.5  # The share of either box that lies in the other.
 STIRRING_SHARE = 0.3  # Of a box, within the foreground.
+LEAST_LEEWAY = 0.2
 LEAST_WEIGHT = 0.3
 COMPARED_IMAGES = 40
 HARD_CLASS = 0.5  # A class whose choices score below this share of the easiest's sits out the first round.
@@ -35,6 +34,40 @@ class _Choice(NamedTuple):
     chosen: Boxes
     possible_xyxy: Floats
     """Where further objects may be."""
+
+
+class _Bar(NamedTuple):
+    """What a class's choices must be like. An odd shape is mostly two objects in one box, or a part of one."""
+
+    least_score: float
+    usual_shape: float
+    shape_leeway: float
+
+    @classmethod
+    def of(cls, chosen: Boxes, share: float) -> Self:
+        shapes = np.sort(_shapes(chosen))
+        half = len(shapes) // 2
+        widths = shapes[half:] - shapes[: len(shapes) - half]
+        densest = int(widths.argmin())  # The narrowest stretch that holds half of them.
+        usual, leeway = (
+            float(shapes[densest] + widths[densest] / 2),
+            max(float(widths[densest]), LEAST_LEEWAY),
+        )
+        return cls(
+            float(np.quantile(chosen.scores[np.abs(_shapes(chosen) - usual) <= leeway], 1 - share)),
+            usual,
+            leeway,
+        )
+
+    def admits(self, chosen: Boxes) -> Mask:
+        return (chosen.scores >= self.least_score) & (
+            np.abs(_shapes(chosen) - self.usual_shape) <= self.shape_leeway
+        )
+
+
+def _shapes(boxes: Boxes) -> Floats:
+    sides = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).clip(1)
+    return np.log(sides[:, 0] / sides[:, 1])
 
 
 class Pacer:
@@ -54,7 +87,9 @@ class Pacer:
                 break
             example = self._examples[number]
             if detector or not self._labelled.issuperset(it.class_name for it in example.wanted):
-                found[number] = detect_all(detector, [example], LEAST_SCORE)[0] if detector else Boxes()
+                found[number] = one_for_each_object(
+                    detect_all(detector, [example], LEAST_SCORE)[0] if detector else Boxes()
+                )
                 if number not in self._proposals:
                     self._proposals[number] = self._proposer.propose(number, found[number].xyxy)
         self._queue.sort(key=found.__contains__)
@@ -72,26 +107,25 @@ class Pacer:
 
     def admit(self, round_number: int) -> list[Example]:
         """All the examples, with the admitted choices as labels and the other possibilities ignored."""
-        scores = defaultdict(list)
-        for chosen, _ in self._choices.values():
-            for name, score in zip(chosen.names, chosen.scores, strict=True):
-                scores[name].append(score)
-        easiest = max(map(fmean, scores.values()), default=0)
+        chosen = sum((choice.chosen for choice in self._choices.values()), Boxes())
+        by_class = {name: chosen[chosen.names == name] for name in set(chosen.names)}
+        easiest = max((it.scores.mean() for it in by_class.values()), default=0)
         bars = {
-            name: math.inf
-            if round_number == 0 and fmean(own) < HARD_CLASS * easiest
-            else np.quantile(own, 1 - ADMITTED[round_number])
-            for name, own in scores.items()
+            name: _Bar.of(own, ADMITTED[round_number])
+            for name, own in by_class.items()
+            if round_number or own.scores.mean() >= HARD_CLASS * easiest
         }
         admitted = (self._admit(number, bars) for number in range(len(self._examples)))
         return [it for it in admitted if it.complete or len(it.labels)]
 
-    def _admit(self, number: int, bars: dict[str, float]) -> Example:
+    def _admit(self, number: int, bars: dict[str, _Bar]) -> Example:
         example = self._examples[number]
         if not example.wanted:
             return example
         chosen, possible = self._choices.get(number, (Boxes(), np.empty((0, 4))))
-        easy = chosen.scores >= np.array([bars[name] for name in chosen.names])
+        easy = np.zeros(len(chosen), dtype=bool)
+        for name, bar in bars.items():
+            easy |= (chosen.names == name) & bar.admits(chosen)
         labels = example.labels + Boxes(chosen.xyxy, chosen.scores.clip(LEAST_WEIGHT), chosen.names)[easy]
         possible = np.vstack([possible, chosen.xyxy[~easy]])
         possible = possible[iou(possible, labels.xyxy).max(axis=1, initial=0) < 0.7]
