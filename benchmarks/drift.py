@@ -50,9 +50,7 @@ def main() -> None:
 
     def on_drift(message: Drift) -> None:
         if message.alarm != bool(drifts and drifts[-1][1].alarm):
-            print(
-                f"{now_s():.1f} s: alarm {message.alarm}, recall {message.recall:.2f}, usual {message.usual_recall:.2f}"
-            )
+            print(f"{now_s():.1f} s: alarm {message.alarm}, recall {message.recall:.2f}")
         drifts.append((now_s(), message))
 
     def on_labels(message: LabelArray) -> None:
@@ -62,7 +60,7 @@ def main() -> None:
         early[index] = Boxes(boxes_of(labels), np.ones(len(labels)), names)
 
     node.create_subscription(Drift, "atia/drift", on_drift, 100)
-    node.create_subscription(LabelArray, "atia/camera/labels", on_labels, 100)
+    node.create_subscription(LabelArray, f"atia/{scene.folder.name}/labels", on_labels, 100)
     node.create_subscription(
         String, MODEL, lambda it: print(f"{now_s():.1f} s: model {it.data!r}"), LATEST_QOS
     )
@@ -79,7 +77,10 @@ def main() -> None:
         while launch.poll() is None:
             rclpy.spin_once(node, timeout_sec=0.2)
         log.seek(0)
-        print(*re.findall(r"(?:learning: |drift of |camera: \d|Stored ).*", log.read()), sep="\n")
+        print(
+            *dict.fromkeys(re.findall(r"(?:learning: |drift of |\d+ frames labelled|Stored ).*", log.read())),
+            sep="\n",
+        )
 
     print(f"Early labels came for {len(early)} of {round(LENGTH_S * fps)} frames.")
     print("| From (s) | True recall | Precision | The radio's recall |")

@@ -19,7 +19,7 @@ def source_frame(index: int, scene: Scene) -> int:
 
 def darkened(pixels: Pixels) -> Pixels:
     """A curve, a disc and noise, none of which is the gain and the Gaussian with which Atia imitates it."""
-    dim = 75 * (cv2.filter2D(pixels, cv2.CV_32F, DEFOCUS / DEFOCUS.sum()) / 255) ** 1.3
+    dim = 75 * (cv2.filter2D(pixels, cv2.CV_32F, DEFOCUS / DEFOCUS.sum()).clip(0) / 255) ** 1.3
     return cv2.convertScaleAbs(dim + cv2.randn(np.empty_like(dim), (3,) * 3, (2,) * 3))
 
 

@@ -35,12 +35,14 @@ def write_data(out: Path, names: Mapping[int, str], **parts: Sequence[Example]) 
     return out / "data.yaml"
 
 
-def validate(weights: Path, examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
+def validate(
+    weights: Path, examples: Sequence[Example], px: int = IMAGE_PX
+) -> dict[str, tuple[float, float]]:
     """Each class's AP50 and AP50-95, in per cent. It knows no ignore regions."""
     model = _yolo(weights)
     with tempfile.TemporaryDirectory(dir=weights.parent) as scratch:
         data = write_data(Path(scratch), model.names, val=examples)
-        scores = model.val(data=data, imgsz=IMAGE_PX, plots=False, project=scratch).box
+        scores = model.val(data=data, imgsz=px, plots=False, project=scratch).box
     rows = zip(scores.ap_class_index, scores.ap50, scores.ap, strict=True)
     return {model.names[number]: (100 * float(ap50), 100 * float(ap)) for number, ap50, ap in rows}
 

@@ -3,7 +3,8 @@
     python benchmarks/training.py SCENES WORK PART...
 
 SCENES holds pets_a, pets_b, tud, kitti_0000 and kitti_0002. Models stay in WORK, and are not trained twice.
-The parts are stock, speed, labels, students, counts, loop and transfer. All of them take about an hour on two cores.
+The parts are stock, speed, labels, students, counts, loop, transfer and vehicle.
+Together they take about an hour.
 """
 
 import math
@@ -76,9 +77,11 @@ def stored(name: str, *scenes_and_rows: tuple[Scene, list[list[Row]]]) -> Path:
     return out
 
 
-def trained(dataset: Path, *options: object, model: object = "yolo11n.yaml", name: str = "") -> Path:
+def trained(
+    dataset: Path, *options: object, model: object = "yolo11n.yaml", name: str = "", px: int = stock.IMAGE_PX
+) -> Path:
     out = WORK / f"model_{dataset.name.removeprefix('labels_')}{name}"
-    atia(out, "train", dataset, "--model", model, "--image-px", stock.IMAGE_PX, "--out", out, *options)
+    atia(out, "train", dataset, "--model", model, "--image-px", px, "--out", out, *options)
     return out / "best.pt"
 
 
@@ -200,12 +203,14 @@ def part_transfer() -> None:
             show(
                 f"pole, {option}", name, scene.folder.name, *(ap50(it, scene, name) for it in (before, after))
             )
-    before = trained(stored("kitti_0000", (KITTI_0, KITTI_0.true_rows())), "--no-validate")
-    for name, dataset in {
-        "Atia's labels": labelled(KITTI_2.recording(detections="detections.csv")),
-        "true boxes": stored("kitti_0002", (KITTI_2, KITTI_2.true_rows())),
-    }.items():
-        after = trained(dataset, model=before, name="_tuned")
+
+
+def part_vehicle() -> None:
+    """At 640 px, since at 384 most of kitti_0002's cars are under 10 px high."""
+    before = trained(stored("kitti_0000", (KITTI_0, KITTI_0.true_rows())), "--no-validate", px=640)
+    for name in ("--keep-classes", "--no-keep-classes"):
+        dataset = labelled(KITTI_2.recording(detections="detections.csv"))
+        after = trained(dataset, name, model=before, name=f"_tuned{name}", px=640)
         held_out = [
             int(row["frame"])
             for row in read_rows(after.with_name("frames.csv"))
@@ -217,7 +222,7 @@ def part_transfer() -> None:
             "kitti_0000": KITTI_0.examples(),
         }
         for where, examples in tests.items():
-            old, new = (stock.validate(it, examples) for it in (before, after))
+            old, new = (stock.validate(it, examples, 640) for it in (before, after))
             for kind in old:
                 show(f"vehicle, {name}", kind, where, old[kind][0], new[kind][0])
 

@@ -54,6 +54,8 @@ class Setup:
     pseudonyms: Pseudonyms
     promoted: Path | None = None
     """Weights that take the configured proposer's place."""
+    renew: bool = False
+    """Label anew what was labelled with another model in service."""
 
     @classmethod
     def load(cls, config: Config, rig_file: Path | None, registry_file: Path | None) -> Self:
@@ -82,7 +84,7 @@ def label_recording(
             fixed_camera=recording.fixed_camera,
         )
         settings = setup.settings() | recording.digests() | origin
-        run = _run_to_continue(dataset, recording, settings, redo)
+        run = _run_to_continue(dataset, recording, settings, redo, setup.renew)
         if run and run.complete:
             return Outcome(run, dataset.span(run).frames, 0)
 
@@ -106,16 +108,11 @@ def label_recording(
 
 
 def _run_to_continue(
-    dataset: DatasetWriter, recording: Recording, settings: dict[str, Any], redo: bool
+    dataset: DatasetWriter, recording: Recording, settings: dict[str, Any], redo: bool, renew: bool = False
 ) -> Run | None:
     run = dataset.find_run(recording.identity, recording.camera, draft=redo)
     changes = dataset.changed_settings(run, settings) if run else {}
-    if (
-        settings["promoted_model"]
-        and not redo
-        and changes
-        and changes.keys() <= {"promoted_model", "proposed_by"}
-    ):
+    if renew and not redo and changes and changes.keys() <= {"promoted_model", "proposed_by"}:
         return _run_to_continue(dataset, recording, settings, redo=True)
     if changes and not redo:
         listed = ", ".join(

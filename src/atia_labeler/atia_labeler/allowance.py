@@ -31,3 +31,7 @@ class Allowance:
             return (self.used_s - since_s) / (share * self.total_s)
 
         return gone
+
+    def within(self, share: float) -> Callable[[], bool]:
+        gone = self.share(share)
+        return lambda: gone() < 1

@@ -1,8 +1,10 @@
 """Made-up final frames, and datasets of them."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,9 +13,11 @@ from atia_core.lens import Lens
 from atia_core.picture import Picture
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.records import FinalFrame, Frame, Label, Range
+from atia_labeler.allowance import Allowance
 from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.writer import write_dataset
-from atia_labeler.settings import LabelerSettings
+from atia_labeler.learning.rounds import run_round
+from atia_labeler.settings import LabelerSettings, LoopSettings
 
 LENS = Lens(320, 240, 300.0, 300.0, 160.0, 120.0, distortion=(-0.1, 0.0, 0.0, 0.0, 0.0))
 LOOKING_ALONG_X = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 2], [0, 0, 0, 1.0]])
@@ -63,3 +67,55 @@ class Street:
 @pytest.fixture
 def street(tmp_path):
     return Street(tmp_path / "dataset")
+
+
+class Yard(Street):
+    """Drawn figures cross a textured yard, each on a new track every 4 s. A tiny run learns to find them."""
+
+    lens = Lens(160, 128, 160.0, 160.0, 80.0, 64.0)
+    ground = cv2.GaussianBlur(np.random.default_rng(0).integers(60, 220, (128, 160, 3), np.uint8), (0, 0), 1)
+    ground = cv2.add(ground, np.linspace(-50, 50, 160)[None, :, None] * np.ones((128, 1, 3)), dtype=cv2.CV_8U)
+    kinds = ("person", "person")
+
+    def frame(self, index, retouch=None, pose=LOOKING_ALONG_X):
+        pixels, labels = self.ground.copy(), []
+        for lane, name in enumerate(self.kinds):
+            width, height = {"person": (14, 34), "car": (40, 20)}.get(name, (24, 24))
+            left, top = 4 + (index % 20) * 5 + 7 * lane, 8 + 60 * lane + index // 20 % 5 * 4
+            left = 160 - left - width if lane else left
+            colour = {"person": (20, 20, 20), "car": (250, 120, 0)}.get(name, (0, 0, 250))
+            pixels[top : top + height, left : left + width] = colour
+            xyxy, track = (left, top, left + width, top + height), index // 20 * 2 + lane
+            labels.append(Label(name, xyxy, "train", 0.95, track, (8, 0, 0), 8, 1.2))
+        picture = Picture(pixels=retouch(pixels) if retouch else pixels).compressed()
+        stamp_ns = 1_700_000_000_000_000_000 + index * 200_000_000
+        frame = Frame("digest", "front", index, stamp_ns, index / 5, self.lens, pose, 2.0, picture)
+        return FinalFrame(frame, tuple(labels), (), ())
+
+    def settings(self, steps=50, **sections):
+        training = {"start_model": "yolo11n.yaml", "image_px": 160, "steps": steps} | sections.pop(
+            "training", {}
+        )
+        return LoopSettings(training=training, **sections)
+
+
+@pytest.fixture
+def yard(tmp_path):
+    return Yard(tmp_path / "dataset")
+
+
+@pytest.fixture(scope="session")
+def needs_training():
+    if not find_spec("ultralytics"):
+        pytest.skip("needs the `train` extra")
+
+
+@pytest.fixture(scope="session")
+def learnt(needs_training, tmp_path_factory):
+    """A yard of people and cars, with the first model that the loop made of it. Tests only read it."""
+    yard = Yard(tmp_path_factory.mktemp("learnt") / "dataset")
+    yard.kinds = ("person", "car")
+    yard.store(yard.frames(100))
+    run_round(yard.folder, yard.settings(steps=90), {}, Allowance(5), lambda *_: None)
+    yard.weights = yard.folder / "models/0001/best.pt"
+    return yard

@@ -42,7 +42,7 @@ def learn(
     setup = Setup.load(configuration, rig, registry)
     for _ in range(rounds):
         if recordings:
-            label_into(dataset, recordings, replace(setup, promoted=store.weights_in_service()))
+            label_into(dataset, recordings, replace(setup, promoted=store.weights_in_service(), renew=True))
         with progress_bar("Training", "steps") as on_progress:
             allowance, registered = Allowance(configuration.training.minutes), registered_in(setup.registry)
             number = run_round(dataset, configuration.loop, registered, allowance, on_progress)

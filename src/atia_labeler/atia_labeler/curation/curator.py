@@ -5,13 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from atia_core.boxes import Boxes
-from atia_labeler.curation.restyling import restyled
+from atia_labeler.curation.restyling import present_look, restyled
 from atia_labeler.curation.sifting import Decision, Kept, sift
 from atia_labeler.curation.split import Stretches, validation_tracks
 from atia_labeler.curation.thinning import Thinner
@@ -26,7 +27,6 @@ RARE_SHARE = 0.1  # Of the commonest class's labels.
 MISSED_PREFERENCE = 2.0
 FRESH_SHARE = 0.5  # Of the draws, at least, go to frames that no earlier round has seen.
 MOST_VALIDATED = 100
-PRESENT_FRAMES = 5
 NEVER_PARKED = frozenset({"person", "cyclist"})
 
 
@@ -34,7 +34,7 @@ class Holdout(NamedTuple):
     """What one run has given to validation. All but `tracks` outlasts its being labelled anew."""
 
     scene: str
-    stretches: Stretches
+    stretches: list[Stretches]
     last_s: float
     run_id: int
     tracks: list[int]
@@ -87,8 +87,8 @@ def curate(
         parked = frozenset(dataset.classes()) - NEVER_PARKED
         unmarked = parked if run.settings.get("proposed_by") == "motion" else frozenset()
         chosen += [(it.decision, _example(it, tracks, unmarked), it.decision.t_s > seen_s) for it in kept]
-        if looks := [it.look for it in kept[-PRESENT_FRAMES:] if it.look]:
-            curated.present[run.camera] = Look.typical(looks)
+        if look := present_look(dataset, run):
+            curated.present[run.camera] = look
 
     validation = [row for row in chosen if row[0].verdict == "validation"]
     step = max(len(validation) / MOST_VALIDATED, 1)
@@ -118,23 +118,25 @@ def _hold_out(
 ) -> set[int]:
     """Set each kept frame's verdict, and add to `holdouts`. Returns the tracks that are never trained on."""
     tracks = {track for holdout in earlier if holdout.run_id == run.id for track in holdout.tracks}
-    fresh_s = [it.decision.t_s for it in kept if it.decision.t_s > seen_s]
-    own = Stretches.between(fresh_s[0], fresh_s[-1]) if fresh_s else None
+    # A spell in which the proposer failed is split by itself, or it might be all that is validated on.
+    spells = groupby((it for it in kept if it.decision.t_s > seen_s), key=lambda it: it.complete)
+    times_s = [[it.decision.t_s for it in spell] for _, spell in spells]
+    own = [Stretches.between(spell_s[0], spell_s[-1]) for spell_s in times_s]
     for decision in (it.decision for it in kept):
-        frozen = {holdout.stretches.part(decision.t_s) for holdout in earlier}
-        part = own.part(decision.t_s) if own else "train"
+        frozen = {it.part(decision.t_s) for holdout in earlier for it in holdout.stretches}
+        parts = {it.part(decision.t_s) for it in own}
         if "validation" in frozen:
             decision.verdict = "in a frozen set"
-        elif "gap" in frozen or part == "gap":
+        elif "gap" in frozen | parts:
             decision.verdict = "beside validation"
         else:
-            decision.verdict = part
+            decision.verdict = "validation" if "validation" in parts else "train"
     if own:
         sides = (
             _tracks(it for it in kept if it.decision.verdict == part) for part in ("train", "validation")
         )
         new = validation_tracks(*sides)
-        holdouts.append(Holdout(run.name, own, fresh_s[-1], run.id, sorted(new)))
+        holdouts.append(Holdout(run.name, own, times_s[-1][-1], run.id, sorted(new)))
         tracks |= new
     return tracks
 
@@ -149,7 +151,10 @@ def _example(kept: Kept, validated_tracks: Collection[int], unmarked: frozenset[
     own = np.array(
         [(it.track in validated_tracks) == (decision.verdict == "validation") for it in labels], bool
     )
-    taught = own & np.array([label.use == "train" for label in labels], bool)
+    # A failing proposer sees things too, so then only the radio's word counts.
+    taught = own & np.array(
+        [it.use == "train" and (kept.complete or bool(it.devices)) for it in labels], bool
+    )
     names = np.array([label.class_name for label in labels], dtype=object)
     boxes = Boxes(boxes_of(labels), np.array([label.confidence for label in labels]), names)
     return Example(

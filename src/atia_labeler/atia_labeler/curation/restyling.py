@@ -8,10 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from atia_labeler.curation.quality import Inspector
+from atia_labeler.dataset.reader import Dataset, Run
 from atia_labeler.examples import Example
 from atia_labeler.looks import Look, Restyle, thumbnail
 
+PRESENT_FRAMES = 5
 ENOUGH_SHARE = 1 / 3  # With so much of a camera's labels in the present look, no copies are needed.
+
+
+def present_look(dataset: Dataset, run: Run) -> Look | None:
+    """Of a run's last frames, unless nothing can be seen in them."""
+    last = dataset.frames(run, dataset.span(run).last_index - PRESENT_FRAMES + 1)
+    inspected = (Inspector().inspect(stored.image, None) for stored in last if stored.image)
+    looks = [look for fault, look in inspected if look and not fault]
+    return Look.typical(looks) if looks else None
 
 
 def restyled(examples: Sequence[Example], present: Mapping[str, Look]) -> list[Example]:

@@ -9,7 +9,7 @@ from atia_labeler.curation.relevance import Relevance
 from atia_labeler.curation.thinning import Thinner
 from atia_labeler.dataset.reader import Dataset, Run, StoredFrame
 from atia_labeler.drift.roll_call import Known, RollCall
-from atia_labeler.drift.watch import RECENT_S, DriftWatch
+from atia_labeler.drift.watch import DriftWatch
 from atia_labeler.examples import Wanted
 from atia_labeler.looks import Look
 from atia_labeler.settings import CurationSettings
@@ -79,8 +79,8 @@ def sift(
         if expected is not None:
             failing = watch.alarm
             watch.add(frame.t_s, expected, look)
-            if watch.alarm and not failing:
-                _distrust_since(frame.t_s - RECENT_S, kept)
+            if watch.alarm and not failing and watch.falling_since_s is not None:
+                _distrust_since(watch.falling_since_s, kept)
         decisions.append(
             Decision(run, frame.index, frame.t_s, reason or "train", look.brightness if look else None)
         )

@@ -142,7 +142,7 @@ class RollCall:
         height_px = device.known.height_m * lens.fy / float(np.median(optical[:, 2]))
         if in_view.mean() < SURE or height_px < LEAST_HEIGHT * max(lens.width, lens.height):
             return None
-        region = np.percentile(pixels[in_view], [2, 98], axis=0) + np.array([[-1], [1]]) * height_px / 4
+        region = np.percentile(pixels[in_view], [2, 98], axis=0) + np.array([[-1], [1]]) * height_px / 2
         return Wanted(device.known.class_name, height_px, tuple(region.ravel().tolist()))
 
 

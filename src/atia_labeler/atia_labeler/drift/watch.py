@@ -8,6 +8,7 @@ from atia_labeler.drift.roll_call import Expected
 from atia_labeler.looks import Look
 
 RECENT_S = 6.0  # Long enough for someone to pass behind a post, and short enough to follow a lag of 15 s.
+LASTING_S = 4.0
 LEAST_RECENT = 12  # Carriers expected, summed over roll calls, of which there are two a second.
 LEAST_USUAL = 30
 USUAL_CALLS = 1200  # Ten minutes with somebody in view.
@@ -26,7 +27,8 @@ class DriftWatch:
     def __init__(self) -> None:
         self.alarm = False
         """It lasts until the radio shows a recovery. Meanwhile, what is usual is not learnt."""
-        self.recent_looks: deque[Look] = deque(maxlen=RECENT_LOOKS)
+        self.falling_since_s: float | None = None
+        self._recent_looks: deque[Look] = deque(maxlen=RECENT_LOOKS)
         self._usual_looks: deque[Look] = deque(maxlen=USUAL_CALLS // 10)
         self._looked_s = 0.0
         self._recent: deque[_Call] = deque()
@@ -39,10 +41,10 @@ class DriftWatch:
             )
         while self._recent and not 0 <= t_s - self._recent[0].t_s < RECENT_S:
             call = self._recent.popleft()
-            if not self.alarm:
+            if self.falling_since_s is None:
                 self._usual.append(call)
         if look:
-            self.recent_looks.append(look)
+            self._recent_looks.append(look)
             due = len(self._usual_looks) < 20 or abs(t_s - self._looked_s) > 5
             if due and not self.alarm:
                 self._usual_looks.append(look)
@@ -52,10 +54,15 @@ class DriftWatch:
             return
         if self.alarm:
             self.alarm = recall < RECOVERY * usual
-        elif recall < FALL * usual:
-            # One device alone may be hidden, or have been put down.
+        if recall >= FALL * usual and not self.alarm:
+            self.falling_since_s = None
+        elif self.falling_since_s is None:
+            self.falling_since_s = t_s - RECENT_S
+        else:
+            # With images as usual it takes more: one device may be hidden, or have been put down.
             missed = {device for call in self._recent for device in call.missed}
-            self.alarm = len(missed) > 1 or bool(self.shifts)
+            lasting = len(missed) > 1 and abs(t_s - self.falling_since_s) > RECENT_S + LASTING_S
+            self.alarm = self.alarm or lasting or bool(self.shifts)
 
     @property
     def expected(self) -> int:
@@ -75,7 +82,7 @@ class DriftWatch:
         """The present one, and the usual one."""
         if not self._usual_looks:
             return None
-        return Look.typical(self.recent_looks), Look.typical(self._usual_looks)
+        return Look.typical(self._recent_looks), Look.typical(self._usual_looks)
 
     @property
     def shifts(self) -> list[str]:

@@ -58,6 +58,8 @@ def decide(comparisons: Sequence[Comparison], *, first: bool) -> tuple[bool, str
     if not telling:
         return False, "it is no better than the running model"
     passed = telling[0].outcome == "better"
+    if passed and not first and all(it.figure == "recall" for it in comparisons):
+        return False, "no frozen set is labelled fully enough to show whether it sees what is not there"
     row = telling[-1 if passed else 0]
     other = "a first model needs" if first else "the running model has"
     where = f"its {row.figure} for {row.class_name} on {row.set}"

@@ -12,6 +12,7 @@ from atia_labeler.learning.store import Store, in_service_again
 from atia_labeler.learning.worker import Job, Worker
 
 COUNT_EVERY_S = 10.0
+DRIFT_WAIT_S = 10.0  # For frames of the new kind to be stored, and for a passing shadow to pass.
 NEW_SHARE = 0.2  # Of all labels. Rounds thus grow rarer as a place becomes known.
 FIRST_REST_S = 60.0  # After a round. It doubles with each that brings nothing,
 LONGEST_REST_S = 6 * 3600.0  # up to this.
@@ -35,7 +36,7 @@ class Loop:
         """What keeps the loop from its housekeeping at present."""
         self._news = Status("learning", Level.OK, "")
         self._counted_s = self._rested_s = -math.inf
-        self._rest_s = FIRST_REST_S
+        self._steady_s, self._rest_s = time.monotonic(), FIRST_REST_S
         self._new_labels = 0
         self._seen: object = None
         self.keep_house()
@@ -43,6 +44,8 @@ class Loop:
     def keep_house(self) -> None:
         """Call this about once a second."""
         self._trouble = None
+        if not self.drifting:
+            self._steady_s = time.monotonic()
         try:
             if self._worker and not self._worker.running:
                 self._finish(self._worker.failure())
@@ -102,7 +105,7 @@ class Loop:
         return self.moving and self._settings.only_standing and not self._settings.command
 
     def _why_now(self) -> str | None:
-        if self.drifting:
+        if time.monotonic() - self._steady_s > DRIFT_WAIT_S:
             return "drift"
         if time.monotonic() - self._counted_s < COUNT_EVERY_S:
             return None

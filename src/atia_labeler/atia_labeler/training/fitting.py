@@ -12,6 +12,7 @@ from atia_labeler.training.precision import DEVICE, fastest_precision
 from atia_labeler.training.rehearsal import Rehearsal
 
 FRESH_RATE, TUNING_RATE, KEEPING_RATE = 0.003, 0.0015, 0.0005
+NEW_CLASS_HASTE = 20.0  # A new class's scores have far to go, and the rest of the network must not.
 WEIGHT_DECAY = 0.02
 WARM_UP = 0.05  # Of the run.
 MOST_GRADIENT = 10.0
@@ -35,10 +36,12 @@ class Fitter:
                 -1
             ].training = True  # The head then gives its raw output, as the student's does.
         self._rate = TUNING_RATE if network.teacher else FRESH_RATE
-        learnt = [it for it in module.parameters() if it.requires_grad]
+        new = set(network.newcomers)
+        learnt = [it for it in module.parameters() if it.requires_grad and it not in new]
         groups = [
-            {"params": [it for it in learnt if it.ndim > 1], "weight_decay": WEIGHT_DECAY},
-            {"params": [it for it in learnt if it.ndim == 1], "weight_decay": 0.0},
+            {"params": [it for it in learnt if it.ndim > 1], "weight_decay": WEIGHT_DECAY, "haste": 1},
+            {"params": [it for it in learnt if it.ndim == 1], "weight_decay": 0.0, "haste": 1},
+            {"params": network.newcomers, "weight_decay": 0.0, "haste": NEW_CLASS_HASTE},
         ]
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
@@ -59,10 +62,9 @@ class Fitter:
         self._optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(module.parameters(), MOST_GRADIENT, foreach=True)
+        rate = (KEEPING_RATE if self.rehearsal else self._rate) * min(progress / WARM_UP + 0.02, 1 - progress)
         for group in self._optimiser.param_groups:
-            group["lr"] = (KEEPING_RATE if self.rehearsal else self._rate) * min(
-                progress / WARM_UP + 0.02, 1 - progress
-            )
+            group["lr"] = rate * group["haste"]
         self._optimiser.step()
 
     def settle(self, mosaics: Mosaics) -> None:

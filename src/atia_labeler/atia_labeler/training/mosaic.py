@@ -7,7 +7,7 @@ each pixel, and so for each second of training.
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -20,6 +20,8 @@ BATCH_PX = 8 * 192**2
 LEAST_SIDE_PX = 192
 SIDE_IN_OBJECTS = 2.5  # Of the larger objects, so that a tile mostly holds one whole.
 AT_A_LABEL = 0.7  # The other tiles are cut anywhere, and teach the background.
+BLANK = 0.02  # A network that has never seen a covered lens or a white wall finds objects in them.
+BEYOND_PX = 8  # A detector pads its input, so a tile may reach a little past the image.
 ZOOM = 1.35  # At most, in or out.
 LEAST_VISIBLE = 0.6  # A label of which a tile shows less is neither an object nor background.
 PADDING_GREY = 114
@@ -32,6 +34,10 @@ class Marks(NamedTuple):
     xyxy: Floats
     classes: Floats
     """For each box and channel: a label's weight, or 1 for each class that a region concerns."""
+
+    @classmethod
+    def none(cls, channel_count: int) -> Self:
+        return cls(np.empty((0, 4)), np.empty((0, channel_count)))
 
 
 class Canvas(NamedTuple):
@@ -59,7 +65,7 @@ class Mosaics:
         sides_px = [np.diff(it.labels.xyxy.reshape(-1, 2, 2), axis=1) * self._scale(it) for it in examples]
         large_px = np.percentile(np.concatenate(sides_px).max(axis=(1, 2)), 90)
         self.side_px = min(math.ceil(max(SIDE_IN_OBJECTS * large_px, LEAST_SIDE_PX) / 64) * 64, image_px)
-        self.batch_size = max(round(BATCH_PX / self.side_px**2), 4)
+        self.batch_size = max(round(BATCH_PX / self.side_px**2), 2 if self.side_px > 2 * LEAST_SIDE_PX else 4)
 
     def batch(self) -> list[Canvas]:
         return [self._mosaic() for _ in range(self.batch_size)]
@@ -85,6 +91,10 @@ class Mosaics:
 
     def _tile(self, place: Floats) -> Canvas:
         random, number = self._random, self._draw()
+        if random.random() < BLANK:
+            grey = np.clip(random.integers(-128, 384), 0, 255)
+            nothing = Marks.none(len(self._one_hot))
+            return Canvas(np.full((*(place[2:] - place[:2])[::-1], 3), grey, np.uint8), *[nothing] * 3)
         example = self._examples[number]
         zoom = ZOOM ** random.uniform(-1, 1) * np.array([random.uniform(0.9, 1.1), 1])
         size = np.array(example.size) * self._scale(example)
@@ -94,7 +104,8 @@ class Mosaics:
             box = example.labels.xyxy[random.integers(len(example.labels))] * self._scale(example)
             room = (reach - (box[2:] - box[:2]) / 2).clip(0)
             middle = (box[:2] + box[2:]) / 2 + random.uniform(-room, room)
-        middle = middle.clip(np.minimum(reach, size / 2), np.maximum(size - reach, size / 2))
+        margin = np.minimum(reach - BEYOND_PX, size / 2)
+        middle = middle.clip(margin, size - margin)
         tile = self._cut(number, place, middle, zoom * (random.choice([-1, 1]), 1))
         return tile._replace(pixels=self._relit(tile.pixels))
 

@@ -17,7 +17,7 @@ from atia_core.detectors.yolo import explaining_load_faults, weights_file
 from atia_core.errors import InputError
 
 USUAL_IMAGE_PX = 640
-NEW_CLASS_CHANCE = 1e-4  # At each anchor, before any training.
+FIRST_EDGE_FALL = 0.5  # The log odds that an edge loses for each stride from its anchor, before any training.
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Network:
             if model.endswith((".yaml", ".yml")):
                 module, teacher = tasks.DetectionModel(model, nc=len(classes), verbose=False), None
                 module.names, trained_px = dict(enumerate(classes)), USUAL_IMAGE_PX
+                _start_with_small_boxes(module.model[-1])
             else:
                 module, _ = tasks.load_checkpoint(weights_file(model))
                 teacher, trained_px = deepcopy(module), module.args["imgsz"]
@@ -59,6 +60,12 @@ class Network:
         """How many classes it came with."""
         return len(self.teacher.names) if self.teacher else 0
 
+    @property
+    def newcomers(self) -> list[torch.nn.Parameter]:
+        """The parameters that hold the channels which were added to a pretrained network, if any were."""
+        grown = 0 < self.known < len(self.names)
+        return [it for last in _branches(self.module.model[-1], "cv3") for it in last.parameters() if grown]
+
     def save(self, path: Path) -> None:
         """As Ultralytics' own trainer leaves it, so that nothing of Atia is needed to load it."""
         module = deepcopy(self.module).cpu().to(memory_format=torch.contiguous_format).half().eval()
@@ -77,18 +84,30 @@ class Network:
             torch.save(checkpoint, file)
 
 
+def _branches(head: Any, name: str) -> list[Any]:
+    """The last layers of the box branches, `cv2`, or of the class branches, `cv3`."""
+    return [it[-1] for it in (*getattr(head, name), *(getattr(head, f"one2one_{name}", None) or ()))]
+
+
+def _start_with_small_boxes(head: Any) -> None:
+    """A label pulls as hard as its anchors' boxes overlap it, and Ultralytics' first ones are 120 px wide."""
+    if type(head) is ultralytics.nn.modules.Detect and head.reg_max > 1:
+        for last in _branches(head, "cv2"):
+            last.bias.data -= FIRST_EDGE_FALL * torch.arange(head.reg_max).repeat(4)
+
+
 def _channel_of(name: str, module: Any) -> int:
     """The class's own channel, or that of another name for it, or else a new one."""
     known = {theirs.lower(): channel for channel, theirs in module.names.items()}
     aliases = BUILT_IN_CLASSES[name].detected_as if name in BUILT_IN_CLASSES else ()
-    if same := next((it for it in (name, *aliases) if it in known), None):
+    if same := next((it for it in (name.lower(), *aliases) if it in known), None):
         return known[same]
     head = module.model[-1]
-    for branch in (*head.cv3, *(getattr(head, "one2one_cv3", None) or ())):
-        last = branch[-1]
-        bias = last.bias.new_full([1], math.log(NEW_CLASS_CHANCE))
-        last.weight = torch.nn.Parameter(torch.cat([last.weight, torch.zeros_like(last.weight[:1])]))
-        last.bias = torch.nn.Parameter(torch.cat([last.bias, bias]))
+    for last in _branches(head, "cv3"):  # It starts from what all the known classes have in common.
+        last.weight, last.bias = (
+            torch.nn.Parameter(torch.cat([old, old.mean(dim=0, keepdim=True)]))
+            for old in (last.weight, last.bias)
+        )
         last.out_channels += 1
     module.names = {**module.names, head.nc: name}
     head.nc, head.no = head.nc + 1, head.no + 1

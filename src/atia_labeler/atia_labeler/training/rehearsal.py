@@ -116,7 +116,7 @@ class Rehearsal:
         sides = (size * np.exp(random.uniform(-0.45, 0.45, (count, 1)) * (1, -1))).clip(max=0.95 * side)
         corners = random.uniform(0, side - sides)
         classes = np.eye(channel_count)[random.choice(self._channels, count)]
-        nothing = Marks(np.empty((0, 4)), np.empty((0, channel_count)))
+        nothing = Marks.none(channel_count)
         labels = Marks(np.hstack([corners, corners + sides]), classes)
         return Canvas(np.zeros((side, side, 3), np.uint8), labels, nothing, nothing)
 

@@ -27,7 +27,7 @@ from atia_labeler.weak.refining import are_doubtful, refined
 
 LEAST_STEPS = 400
 LABELS_A_STEP = 3  # A batch holds about 30 labels, so each is shown about ten times.
-FEW_LABELS = 100  # A pretrained class with fewer is not left to them alone.
+FEW_LABELS = 20, 100  # A pretrained class is not left to fewer than a tenth of the commonest's, within these.
 CHOOSING_SHARE = 0.08  # Of the time, for each round of weak labels.
 
 
@@ -70,7 +70,8 @@ class Trainer:
         self._random, self._allowance = np.random.default_rng(settings.seed), allowance
         counts = count_classes(examples)
         self._network = network = Network.load(settings.start_model, sorted(counts), settings.image_px)
-        scarce = frozenset(name for name in counts if counts[name] < FEW_LABELS)
+        few = np.clip(max(counts.values()) / 10, *FEW_LABELS)
+        scarce = frozenset(name for name in counts if counts[name] < few)
         examples = [replace(it, unmarked=it.unmarked | scarce) for it in examples]
         self._examples = balanced(examples) if balance else examples
         old = {name for name, channel in network.channels.items() if channel < network.known}
@@ -98,8 +99,7 @@ class Trainer:
         for number in range(rounds):
             examples = self._examples if rounds == 1 else self._choose(pacer, number, known, weights)
             if doubtful and number:
-                gone = allowance.share(CHOOSING_SHARE)
-                examples = refined(examples, YoloDetector(str(weights)), lambda gone=gone: gone() < 1)
+                examples = refined(examples, YoloDetector(str(weights)), allowance.within(CHOOSING_SHARE))
             known |= {name for it in examples for name in it.labels.names}
             mosaics = Mosaics(examples, network.image_px, network.channels, len(network.names), self._random)
             while (progress := self._progress(started_s)) < (number + 1) / rounds or not self._steps:
@@ -125,10 +125,10 @@ class Trainer:
         )
 
     def _choose(self, pacer: Pacer, round_number: int, known: set[str], weights: Path) -> list[Example]:
-        gone = self._allowance.share(CHOOSING_SHARE)
+        in_time = self._allowance.within(CHOOSING_SHARE)
         if known and not round_number:
             self._network.save(weights)
-        pacer.choose(YoloDetector(str(weights)) if known else None, known, lambda: gone() < 1)
+        pacer.choose(YoloDetector(str(weights)) if known else None, known, in_time)
         examples = pacer.admit(round_number)
         if not any(len(it.labels) for it in examples):
             raise InputError("nothing in the images stands out as what their tags or counts speak of")

@@ -37,7 +37,7 @@ class _Choice(NamedTuple):
 
 
 class _Bar(NamedTuple):
-    """What a class's choices must be like. An odd shape is mostly two objects in one box, or a part of one."""
+    """What a class's choices must be like. An odd shape is mostly two objects, or a part of one."""
 
     least_score: float
     usual_shape: float

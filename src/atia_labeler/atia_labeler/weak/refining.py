@@ -41,7 +41,7 @@ def refined(examples: Sequence[Example], detector: Detector, in_time: Callable[[
 
 
 def refine(example: Example, found: Boxes) -> Example:
-    """Each doubtful label takes the model's box for its object. One that has none becomes an ignore region."""
+    """Each doubtful label takes the model's box for its object. One that has none is ignored."""
     labels, objects = example.labels, one_for_each_object(found)
     pairs = match_boxes(labels.xyxy, objects.xyxy, LEAST_IOU, labels.names[:, None] == objects.names)
     doubtful = labels.scores < DOUBTFUL

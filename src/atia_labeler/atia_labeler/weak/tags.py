@@ -52,6 +52,6 @@ def _size(image: Path, row: Row) -> tuple[int, int]:
             turned = opened.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
     except FileNotFoundError:
         raise row.error(f"there is no {image}; paths start from the table's folder") from None
-    except (OSError, Image.DecompressionBombError):
+    except (OSError, ImportError, Image.DecompressionBombError):
         raise row.error(f"{image} is not an image that can be read") from None
     return (height, width) if turned else (width, height)
