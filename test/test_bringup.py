@@ -18,6 +18,7 @@ from rclpy.qos import qos_profile_sensor_data
 from vehicle import CAMERA, TAG
 
 from atia_core.errors import InputError
+from atia_core.nodes.messages import LATEST_QOS, MODEL, MOVING, message_type
 from atia_core.poses import BODY_FROM_OPTICAL
 from atia_core.recordings import open_recording
 from atia_core.rig import load_rig
@@ -386,3 +387,17 @@ def test_cameras_in_a_namespace_share_the_radios_and_the_dataset(bench, nodes, v
         {device for final in run for label in final.labels for device in label.devices} for run in runs
     )
     assert front == rear != set()
+
+
+@launched
+@pytest.mark.arguments(**OWN_SENSORS, config="curation: {zones: {yard: [[0, 0], [200, 0], [200, 9]]}}")
+def test_a_promoted_model_that_cannot_be_loaded_costs_no_frame(bench, nodes, vehicle):
+    moving = bench.collect("std_msgs/Bool", MOVING, LATEST_QOS)
+    vehicle.start().drive(2)
+    bench.publisher("std_msgs/String", MODEL, LATEST_QOS).publish(
+        message_type("std_msgs/String")(data="/gone.pt")
+    )
+    assert bench.status("atia_fusion: model", "the change failed").level == "WARN"
+    finish(bench, nodes, vehicle)
+    assert stamps(nodes) == vehicle.stamps_ns
+    assert [message.data for message in moving] == [False]

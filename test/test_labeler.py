@@ -9,14 +9,16 @@ import pytest
 from atia_core.boxes import Boxes
 from atia_core.errors import InputError
 from atia_core.lens import Lens
-from atia_core.nodes.messages import FINAL_FRAMES, FINAL_FRAMES_QOS, RUNS, RUNS_QOS, encode
+from atia_core.nodes.messages import FINAL_FRAMES, FINAL_FRAMES_QOS, LATEST_QOS, MODEL, RUNS, RUNS_QOS, encode
 from atia_core.picture import Picture
 from atia_core.poses import BODY_FROM_OPTICAL
 from atia_core.recordings import open_recording
 from atia_core.records import Arrival, FinalFrame, Frame, Label, Range, RunNotice, RunState
 from atia_labeler.dataset.reader import open_dataset
+from atia_labeler.learning.cards import Card, Verdict, digest_of_file
+from atia_labeler.learning.store import Store
 
-DATASET = "atia_labeler: dataset"
+DATASET, LEARNING = "atia_labeler: dataset", "atia_labeler: learning"
 PICTURE = Picture(pixels=np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8))
 LABEL = Label("person", (10, 20, 30, 80), "train", 0.75, 7, (9, 1, 0), 9, 1.5, ("ann",), 0.875)
 
@@ -147,3 +149,34 @@ def test_full_disk_stops_the_recording_until_there_is_room(bench, feed, small_di
     assert bench.interrupt(labeler) == 0
     with open_recording(next((small_disk / "out" / "bags").iterdir())) as recording:
         assert not recording.problems
+
+
+def test_a_candidate_waits_for_its_promotion_and_fusion_hears_of_each_change(bench, feed):
+    models = bench.collect("std_msgs/String", MODEL, LATEST_QOS)
+    drifts = bench.collect("atia_msgs/Drift", "atia/drift")
+    start(bench, learning__command='["true"]')
+    feed.send(40)
+    bench.until(lambda: stored(bench.folder / "out") and drifts and drifts[-1].recall == 1)
+    assert (drifts[-1].camera, drifts[-1].alarm, drifts[-1].brightness) == ("front", False, 1)
+    assert not bench.call("atia/promote").success
+
+    store = Store(bench.folder / "out")
+    with store.drafting() as draft:
+        (draft / "best.pt").write_bytes(b"which the labeler never opens")
+        verdict = Verdict(passed=True, reason="", in_service=None, against=None, comparisons=[])
+        Card(weights_digest=digest_of_file(draft / "best.pt"), verdict=verdict).write(draft / "card.json")
+        store.add(draft)
+    bench.status(LEARNING, "model 1 has passed, and waits")
+    assert bench.call("atia/promote").success
+    bench.until(lambda: len(models) == 2)
+    assert bench.call("atia/roll_back").success
+    bench.until(lambda: len(models) == 3)
+    assert [message.data for message in models] == ["", str(store.path(1) / "best.pt"), ""]
+
+
+def test_a_round_that_fails_is_reported_and_recording_goes_on(bench, feed):
+    start(bench, learning__command='["false"]')
+    assert bench.call("atia/train").success
+    assert bench.status(LEARNING, "the last round failed").level == "WARN"
+    feed.send(10)
+    bench.until(lambda: len(stored(bench.folder / "out")) == 10)

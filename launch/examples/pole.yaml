@@ -1,4 +1,5 @@
-# A network camera on a pole. It is fixed, so it needs no model: whatever moves is proposed.
+# A network camera on a pole. It is fixed, so it needs no model: whatever moves is proposed, until it has
+# trained a detector of its own. That needs the `train` extra.
 #
 #   ros2 launch atia bringup.launch.py config:=pole.yaml rig:=pole_rig.yaml dataset:=/data/atia
 
@@ -8,6 +9,9 @@ cameras:
     calibration: camera.yaml
     latency_s: 0.2
     loop: true                            # For trying it with a video file as the source.
+
+learning:
+  promote: auto                           # Nothing steers by a pole's detections.
 
 recorder:
   budget_gb: 200

@@ -116,6 +116,6 @@ def test_a_rig_that_starts_on_motion_is_labelled_by_its_own_model_until_that_is_
     assert atia("promote", folder, "1", "--force") == (0, "Model 1 is in service.\n")
     assert "in service" in atia("promote", folder, "--list")[1]
     said = atia("learn", folder, *learn, "--steps", "1")[1]
-    assert proposer() == ["ultralytics"] and "Running" in said
+    assert proposer() == ["ultralytics"] and "too small" in said  # That model sees nothing.
     assert "configured proposer" in atia("promote", folder, "--back")[1]
     assert "Labelled" in atia("learn", folder, *learn, "--steps", "1")[1] and proposer() == ["motion"]

@@ -4,6 +4,7 @@ import multiprocessing
 import time
 from collections import defaultdict
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -79,8 +80,8 @@ def feed(engine, records, picture=None):
         until(lambda done=done: channel.tracked + channel.problems().total() > done)
 
 
-def start(**settings):
-    cameras = {"front": {"image_topic": "none", "detections_topic": "detections"}}
+def start(images="none", **settings):
+    cameras = {"front": {"image_topic": images, "detections_topic": "detections"}}
     results = Results()
     setup = LiveSetup(FusionNodeSettings(cameras=cameras, **settings))
     engine = LiveEngine(setup, results, results.faults.append)
@@ -209,3 +210,44 @@ def test_a_gpu_that_the_model_leaves_unused_is_reported(tmp_path, file, devices,
 
 def test_classes_that_come_as_numbers_are_reported(tmp_path):
     assert "name 0, 2 in `class_names`" in detector_status(set(), ["2", "dog", "0"], tmp_path).message
+
+
+@pytest.mark.skipif(not find_spec("ultralytics"), reason="needs the `train` extra")
+def test_a_promoted_model_takes_over_and_is_rolled_back_between_two_frames(yard, tmp_path):
+    from atia_core.detectors.quiet_ultralytics import YOLO
+
+    YOLO("yolo11n.yaml").save(blind := tmp_path / "blind.pt")
+    picture = Picture(pixels=np.zeros((540, 960, 3), np.uint8))
+    frames = iter(record for record in yard.records() if not isinstance(record, Range))
+    engine, results = start("images", fusion={"lag": 1})
+
+    def sighted_after(change):
+        change.result()
+        feed(engine, [next(frames) for _ in range(8)], picture)
+        return [sum(not label.filled for label in early.labels) for early in results.earlies[-8:]]
+
+    assert sighted_after(engine.changeover.request(None)) == [3] * 8
+    assert sighted_after(engine.changeover.request(blind)) == [0] * 8
+    assert sighted_after(engine.changeover.request(tmp_path / "gone.pt")) == [0] * 8
+    assert engine.changeover.status().level == Level.WARN and "gone.pt" in engine.changeover.status().message
+    assert sighted_after(engine.changeover.request(None)) == [3] * 8
+    engine.close()
+    assert [final.frame.index for final in results.finals] == list(range(32))
+    assert not results.faults
+
+
+def test_a_model_in_service_that_cannot_be_loaded_leaves_the_configured_proposer_running(yard, tmp_path):
+    (tmp_path / "best.pt").write_bytes(b"half a model")
+    engine, results = start("images", promoted=tmp_path / "best.pt")
+    feed(engine, yard.records()[:60], Picture(pixels=np.zeros((540, 960, 3), np.uint8)))
+    engine.close()
+    assert len(results.earlies[-1].labels) == 3
+    assert "the configured proposer runs on" in engine.changeover.status().message
+
+
+def test_a_vehicle_moves_and_a_pole_does_not(pole, vehicle):
+    for world, moves in ((pole, False), (vehicle, True)):
+        engine, _ = start()
+        feed(engine, world.records()[:5])
+        assert engine.moving == moves
+        engine.close()

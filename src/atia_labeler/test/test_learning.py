@@ -19,11 +19,13 @@ from atia_labeler.allowance import Allowance
 from atia_labeler.evaluation.detections import Ranking
 from atia_labeler.examples import Example, Wanted
 from atia_labeler.learning.cards import Card, Verdict, digest_of_file
+from atia_labeler.learning.example_files import pinned
 from atia_labeler.learning.judging import compare, decide
 from atia_labeler.learning.loop import Loop
 from atia_labeler.learning.rounds import put_on_trial, run_round
 from atia_labeler.learning.store import Store
 from atia_labeler.learning.worker import Job
+from atia_labeler.live.budget import size_of
 
 PERSON = Boxes(np.array([[10, 10, 30, 60.0]]), np.array([0.9]), np.array(["person"], dtype=object))
 NOTHING = Boxes(np.array([[100, 10, 120, 60.0]]), np.array([0.95]), PERSON.names)
@@ -287,3 +289,16 @@ def test_a_round_that_dies_changes_nothing_and_says_why(serving, start_loop, mis
     with loop.store.drafting():
         pass
     assert contents(serving.folder) == before and loop.store.in_service() == 1
+
+
+def test_labels_without_images_start_no_round(street, yard, start_loop):
+    street.store(street.frames(20, pictured=False))
+    assert start_loop(yard, new_labels=1, command=["true"]).status().message == "no round yet"
+
+
+def test_a_round_takes_nothing_from_the_recorders_budget(yard):
+    yard.store(yard.frames(20))
+    before = size_of(yard.folder)
+    with Store(yard.folder).drafting() as draft:
+        assert len(pinned([Example(it, (160, 128)) for it in yard.folder.glob("images/*/*")], draft)) == 20
+        assert size_of(yard.folder) == before

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
@@ -43,6 +43,7 @@ def _leaves(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Settin
         setting, value = Setting(None, name, type(settings).model_fields[name]), getattr(settings, name)
         members = {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {}
         for path, item in (members or {name: value}).items():
+            item = item.model_dump() if isinstance(item, RootModel) else item
             if isinstance(item, BaseModel):
                 yield from _leaves(item, f"{prefix}{path}.")
             else:

@@ -91,6 +91,12 @@ class Dataset:
         """Of either use, with those that have since been deleted. Ids are never used twice."""
         return self.database.execute("SELECT ifnull(max(id), 0) FROM labels").fetchone()[0]
 
+    def stores_images(self) -> bool:
+        """Going by its latest frames, which may be of several cameras."""
+        return any(
+            image for (image,) in self.database.execute("SELECT image FROM frames ORDER BY id DESC LIMIT 500")
+        )
+
     def video_path(self, run: Run) -> Path:
         return self.folder / schema.VIDEOS / f"{run.name}.mp4"
 

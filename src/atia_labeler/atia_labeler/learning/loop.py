@@ -105,20 +105,22 @@ class Loop:
         return self.moving and self._settings.only_standing and not self._settings.command
 
     def _why_now(self) -> str | None:
-        if time.monotonic() - self._steady_s > DRIFT_WAIT_S:
-            return "drift"
-        if time.monotonic() - self._counted_s < COUNT_EVERY_S:
+        drifted = time.monotonic() - self._steady_s > DRIFT_WAIT_S
+        if not drifted and time.monotonic() - self._counted_s < COUNT_EVERY_S:
             return None
         self._counted_s, labels = time.monotonic(), self._labels_ever()
-        self._new_labels = labels - self.store.labels_at_last_round()
+        self._new_labels = max(labels - self.store.labels_at_last_round(), 0)
+        if drifted and labels:
+            return "drift"
         return (
             "new labels" if self._new_labels >= max(self._settings.new_labels, NEW_SHARE * labels) else None
         )
 
     def _labels_ever(self) -> int:
+        """Labels that come without images count for nothing."""
         try:
             with open_dataset(self._job.dataset) as dataset:
-                return dataset.labels_ever()
+                return dataset.labels_ever() * dataset.stores_images()
         except InputError:  # It is still empty, or the recorder says what is wrong.
             return 0
 

@@ -49,10 +49,12 @@ class Budget:
 
 
 def size_of(folder: Path | str) -> int:
+    """Drafts are left out: they come and go, and a round's holds links to images that are counted already."""
     with os.scandir(folder) as entries:
         return sum(
             size_of(entry.path)
             if entry.is_dir(follow_symlinks=False)
             else entry.stat(follow_symlinks=False).st_size
             for entry in entries
+            if not entry.name.startswith(".draft")
         )

@@ -40,7 +40,7 @@ def coverage_plot(coverage: Coverage) -> str:
             range(len(names)), [coverage.labels[it] for it in names], 0.6, color=colours, tick_label=names
         )
         by_class.bar_label(bars, [f"{coverage.tracks[name]:,} tracks" for name in names])
-        by_class.set(title="Class", ylabel="labels")
+        by_class.set(title="Class", ylabel="labels", xlim=(-0.6, max(len(names), 3) - 0.4))
         for axes, axis in zip(by_axis, AXES, strict=True):
             counts, places, width = coverage.counts[axis.title], np.arange(len(axis.bins)), 0.8 / len(names)
             axes.set_title(f"{axis.title} ({axis.unit})")
@@ -53,10 +53,10 @@ def coverage_plot(coverage: Coverage) -> str:
                     places - 0.4 + width * (number + 0.5), counts.get(name, 0), width, color=colours[number]
                 )
             axes.axhline(THIN, color="0.3", linewidth=0.8, linestyle="--")
-            axes.set_xticks(
-                places, [it.replace(" to ", "\N{EN DASH}").replace("over ", ">") for it in axis.bins]
-            )
+            edges = [f"{it:g}" if it < np.inf else "" for it in axis.edges]
+            axes.set_xticks(np.arange(len(edges)) - 0.5, edges)
             axes.set_yscale("log")
+            axes.yaxis.set(major_formatter="{x:,.0f}", minor_formatter="")
             axes.set_ylim(0.8, 1.5 * max(THIN, *(it.max() for it in counts.values())))
         figure.colorbar(
             by_place.imshow(np.ma.masked_equal(coverage.places, 0), "YlGnBu", vmin=0, aspect="auto")

@@ -6,7 +6,6 @@ each pixel, and so for each second of training.
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 import cv2
@@ -60,7 +59,7 @@ class Mosaics:
     ) -> None:
         self._examples, self._image_px, self._channels, self._random = examples, image_px, channels, random
         self._one_hot = np.eye(channel_count, dtype=np.float32)
-        self._scaled = lru_cache(int(CACHE_BYTES / (3 * image_px**2)))(self._load)
+        self._cache: dict[int, Pixels] = {}
         self._shares = np.cumsum([example.preference for example in examples])
         sides_px = [np.diff(it.labels.xyxy.reshape(-1, 2, 2), axis=1) * self._scale(it) for it in examples]
         large_px = np.percentile(np.concatenate(sides_px).max(axis=(1, 2)), 90)
@@ -73,9 +72,13 @@ class Mosaics:
     def _scale(self, example: Example) -> float:
         return self._image_px / max(example.size)
 
-    def _load(self, number: int) -> Pixels:
-        example = self._examples[number]
-        return cv2.resize(example.pixels(), None, fx=self._scale(example), fy=self._scale(example))
+    def _scaled(self, number: int) -> Pixels:
+        if (pixels := self._cache.get(number)) is None:
+            example = self._examples[number]
+            pixels = cv2.resize(example.pixels(), None, fx=self._scale(example), fy=self._scale(example))
+            if len(self._cache) * pixels.nbytes < CACHE_BYTES:
+                self._cache[number] = pixels
+        return pixels
 
     def _draw(self) -> int:
         return int(np.searchsorted(self._shares, self._random.random() * self._shares[-1]))

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from pathlib import Path
+from unicodedata import normalize
 
 from PIL import ExifTags, Image
 
 from atia_core.classes import class_called
 from atia_core.errors import InputError
-from atia_core.tables import Row, read_table
+from atia_core.tables import Row, printable, read_table
 from atia_labeler.examples import Example, Wanted
 
 TAGS_CSV = "tags.csv"
@@ -23,7 +24,8 @@ def read_tags(folder: Path) -> list[Example]:
     for row in read_table(folder / TAGS_CSV, ["image", "class"]):
         image = folder / row.text("image").replace("\\", "/")
         sizes[image] = sizes.get(image) or _size(image, row)
-        own, name = counts[image], class_called((row.optional_text("class") or "").lower())
+        typed = printable(normalize("NFKC", row.optional_text("class") or ""))
+        own, name = counts[image], class_called(typed.lower().rstrip("."))
         count = 1 if row.optional_number("count") is None else row.integer("count")
         if not 0 <= count <= MOST_COUNT:
             raise row.error(f"`count` is {count}, but must be from 0 to {MOST_COUNT}")
