@@ -5,39 +5,29 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from atia_core.boxes import Boxes
+from atia_labeler.curation.holdouts import Holdout, hold_out
 from atia_labeler.curation.restyling import present_look, restyled
 from atia_labeler.curation.sifting import Decision, Kept, sift
-from atia_labeler.curation.split import Stretches, validation_tracks
 from atia_labeler.curation.thinning import Thinner
-from atia_labeler.dataset.reader import Dataset, Run
+from atia_labeler.dataset.reader import Dataset
 from atia_labeler.drift.roll_call import Known
 from atia_labeler.examples import Example
 from atia_labeler.looks import Look
 from atia_labeler.matching import boxes_of
 from atia_labeler.settings import CurationSettings
 
+SPARE = 1.3  # So many times `most_frames` are looked at, to have some to choose from.
 RARE_SHARE = 0.1  # Of the commonest class's labels.
 MISSED_PREFERENCE = 2.0
 FRESH_SHARE = 0.5  # Of the draws, at least, go to frames that no earlier round has seen.
 MOST_VALIDATED = 100
 NEVER_PARKED = frozenset({"person", "cyclist"})
-
-
-class Holdout(NamedTuple):
-    """What one run has given to validation. All but `tracks` outlasts its being labelled anew."""
-
-    scene: str
-    stretches: list[Stretches]
-    last_s: float
-    run_id: int
-    tracks: list[int]
 
 
 @dataclass
@@ -75,7 +65,7 @@ def curate(
     """What is `frozen` stays out of training, and only frames later than those may be validated on."""
     curated, runs = Curated(), dataset.runs()
     spans = [dataset.span(run) for run in runs]
-    spacing_s = sum(it.last_t_s - it.first_t_s for it in spans if it.images) / (2 * settings.most_frames)
+    spacing_s = sum(it.last_t_s - it.first_t_s for it in spans if it.images) / (SPARE * settings.most_frames)
     rare = _rare_classes(dataset)
     chosen: list[tuple[Decision, Example, bool]] = []
     for run in runs:
@@ -83,7 +73,9 @@ def curate(
         curated.decisions += decisions
         earlier = [holdout for holdout in frozen if holdout.scene == run.name]
         seen_s = max((holdout.last_s for holdout in earlier), default=-math.inf)
-        tracks = _hold_out(run, kept, earlier, seen_s if validate else math.inf, curated.holdouts)
+        if holdout := hold_out(run, kept, earlier, seen_s if validate else math.inf):
+            curated.holdouts.append(holdout)
+        tracks = {track for it in (*earlier, *curated.holdouts) if it.run_id == run.id for track in it.tracks}
         parked = frozenset(dataset.classes()) - NEVER_PARKED
         unmarked = parked if run.settings.get("proposed_by") == "motion" else frozenset()
         chosen += [(it.decision, _example(it, tracks, unmarked), it.decision.t_s > seen_s) for it in kept]
@@ -111,38 +103,6 @@ def _rare_classes(dataset: Dataset) -> frozenset[str]:
         "WHERE use = 'train' GROUP BY 1"
     ).fetchall()
     return frozenset(name for name, count in counts if count < RARE_SHARE * max(it[1] for it in counts))
-
-
-def _hold_out(
-    run: Run, kept: Sequence[Kept], earlier: Sequence[Holdout], seen_s: float, holdouts: list[Holdout]
-) -> set[int]:
-    """Set each kept frame's verdict, and add to `holdouts`. Returns the tracks that are never trained on."""
-    tracks = {track for holdout in earlier if holdout.run_id == run.id for track in holdout.tracks}
-    # A spell in which the proposer failed is split by itself, or it might be all that is validated on.
-    spells = groupby((it for it in kept if it.decision.t_s > seen_s), key=lambda it: it.complete)
-    times_s = [[it.decision.t_s for it in spell] for _, spell in spells]
-    own = [Stretches.between(spell_s[0], spell_s[-1]) for spell_s in times_s]
-    for decision in (it.decision for it in kept):
-        frozen = {it.part(decision.t_s) for holdout in earlier for it in holdout.stretches}
-        parts = {it.part(decision.t_s) for it in own}
-        if "validation" in frozen:
-            decision.verdict = "in a frozen set"
-        elif "gap" in frozen | parts:
-            decision.verdict = "beside validation"
-        else:
-            decision.verdict = "validation" if "validation" in parts else "train"
-    if own:
-        sides = (
-            _tracks(it for it in kept if it.decision.verdict == part) for part in ("train", "validation")
-        )
-        new = validation_tracks(*sides)
-        holdouts.append(Holdout(run.name, own, times_s[-1][-1], run.id, sorted(new)))
-        tracks |= new
-    return tracks
-
-
-def _tracks(kept: Iterable[Kept]) -> list[int]:
-    return [label.track for it in kept for label in it.stored.labels if label.use == "train"]
 
 
 def _example(kept: Kept, validated_tracks: Collection[int], unmarked: frozenset[str]) -> Example:

@@ -32,7 +32,8 @@ class DriftWatch:
         self._usual_looks: deque[Look] = deque(maxlen=USUAL_CALLS // 10)
         self._looked_s = 0.0
         self._recent: deque[_Call] = deque()
-        self._usual: deque[_Call] = deque(maxlen=USUAL_CALLS)
+        self._usual: deque[tuple[int, int]] = deque([(0, 0)], maxlen=USUAL_CALLS + 1)
+        """Running totals of the carriers that were missed, and expected."""
 
     def add(self, t_s: float, expected: Sequence[Expected], look: Look | None = None) -> None:
         if expected:
@@ -42,7 +43,8 @@ class DriftWatch:
         while self._recent and not 0 <= t_s - self._recent[0].t_s < RECENT_S:
             call = self._recent.popleft()
             if self.falling_since_s is None:
-                self._usual.append(call)
+                missed, wanted = self._usual[-1]
+                self._usual.append((missed + len(call.missed), wanted + call.expected))
         if look:
             self._recent_looks.append(look)
             due = len(self._usual_looks) < 20 or abs(t_s - self._looked_s) > 5
@@ -60,8 +62,8 @@ class DriftWatch:
             self.falling_since_s = t_s - RECENT_S
         else:
             # With images as usual it takes more: one device may be hidden, or have been put down.
-            missed = {device for call in self._recent for device in call.missed}
-            lasting = len(missed) > 1 and abs(t_s - self.falling_since_s) > RECENT_S + LASTING_S
+            lost = {device for call in self._recent for device in call.missed}
+            lasting = len(lost) > 1 and abs(t_s - self.falling_since_s) > RECENT_S + LASTING_S
             self.alarm = self.alarm or lasting or bool(self.shifts)
 
     @property
@@ -71,11 +73,13 @@ class DriftWatch:
     @property
     def recall(self) -> float | None:
         """None while the radio expects too few carriers to tell."""
-        return _recall(self._recent, LEAST_RECENT)
+        missed = sum(len(call.missed) for call in self._recent)
+        return 1 - missed / self.expected if self.expected >= LEAST_RECENT else None
 
     @property
     def usual_recall(self) -> float | None:
-        return _recall(self._usual, LEAST_USUAL)
+        missed, expected = (now - then for now, then in zip(self._usual[-1], self._usual[0], strict=True))
+        return 1 - missed / expected if expected >= LEAST_USUAL else None
 
     @property
     def looks(self) -> tuple[Look, Look] | None:
@@ -87,8 +91,3 @@ class DriftWatch:
     @property
     def shifts(self) -> list[str]:
         return Look.shifts_from(*looks) if (looks := self.looks) else []
-
-
-def _recall(calls: Sequence[_Call], least: int) -> float | None:
-    expected = sum(call.expected for call in calls)
-    return 1 - sum(len(call.missed) for call in calls) / expected if expected >= least else None

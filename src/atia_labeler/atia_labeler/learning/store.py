@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field
 
 from atia_core.atomic import flush_to_disk
 from atia_core.errors import InputError
-from atia_labeler.curation.curator import Curated, Holdout
+from atia_labeler.curation.curator import Curated
+from atia_labeler.curation.holdouts import Holdout
 from atia_labeler.dataset.schema import MODELS
 from atia_labeler.examples import Example
 from atia_labeler.learning.cards import CARD, WEIGHTS, Card, Record, digest_of_file, now

@@ -15,7 +15,7 @@ from atia_core.boxes import Boxes, area, inside, iou
 from atia_core.detectors.base import Detector
 from atia_labeler.evaluation.detections import detect_all
 from atia_labeler.examples import Example
-from atia_labeler.weak.proposals import Proposals, Proposer
+from atia_labeler.weak.proposals import NO_PROPOSALS, Proposals, Proposer
 from atia_labeler.weak.refining import one_for_each_object
 
 ADMITTED = (0.5, 0.7, 0.85, 0.95)
@@ -86,17 +86,17 @@ class Pacer:
             if len(found) >= COMPARED_IMAGES and not in_time():
                 break
             example = self._examples[number]
-            if detector or not self._labelled.issuperset(it.class_name for it in example.wanted):
-                found[number] = one_for_each_object(
-                    detect_all(detector, [example], LEAST_SCORE)[0] if detector else Boxes()
-                )
-                if number not in self._proposals:
-                    self._proposals[number] = self._proposer.propose(number, found[number].xyxy)
+            boxes = detect_all(detector, [example], LEAST_SCORE)[0] if detector else Boxes()
+            found[number] = one_for_each_object(boxes)
+            # A class that also has labels is left to the model, which those teach.
+            unlabelled = any(it.class_name not in self._labelled for it in example.wanted)
+            if unlabelled and number not in self._proposals:
+                self._proposals[number] = self._proposer.propose(number, found[number].xyxy)
         self._queue.sort(key=found.__contains__)
         new = {it.class_name for number in found for it in self._examples[number].wanted}
         rivals = {name: self._compared(name) for name in new - {*known, *self._labelled}}
         for number, boxes in found.items():
-            example, proposals = self._examples[number], self._proposals[number]
+            example, proposals = self._examples[number], self._proposals.get(number, NO_PROPOSALS)
             if proposals.moving and not example.labels:
                 boxes = boxes[inside(boxes.xyxy, proposals.xyxy).sum(axis=1) >= STIRRING_SHARE]
             guesses = (_by_likeness(proposals, name, *others) for name, others in rivals.items())
@@ -134,7 +134,7 @@ class Pacer:
         ]
         regions = [it.reach_xyxy for it in unmet if it.region_xyxy]
         # With nothing that limits where its objects are, none of an image is known to be background.
-        bounded = number in self._proposals and self._proposals[number].moving
+        bounded = self._proposals.get(number, NO_PROPOSALS).moving
         lost = not bounded and (len(regions) < len(unmet) or (not regions and not len(labels)))
         ignored = np.vstack([example.ignore_xyxy, possible, *regions])
         return replace(example, labels=labels, ignore_xyxy=ignored, complete=example.complete and not lost)

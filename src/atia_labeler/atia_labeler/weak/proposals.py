@@ -21,6 +21,7 @@ FOREGROUND = 0.55  # and then a pixel that differs by this much is foreground.
 LEAST_AREA_PX = 40
 MOST_PROPOSALS = 60
 PATCH_PX = 8
+FEATURES = 3 * PATCH_PX**2 + 2
 
 
 class Proposals(NamedTuple):
@@ -29,6 +30,9 @@ class Proposals(NamedTuple):
     """Unit vectors, alike for boxes whose shapes and contents are."""
     moving: bool
     """They are all that differs from a fixed background, so whatever lies elsewhere is background."""
+
+
+NO_PROPOSALS = Proposals(np.empty((0, 4)), np.empty((0, FEATURES)), moving=False)
 
 
 class Proposer:
@@ -52,7 +56,7 @@ class Proposer:
         background = self._background(self._group_of[number])
         blobs = None if background is None else _foreground(pixels, background)
         xyxy = _distinct(np.vstack([also_xyxy * scale, _stable_regions(pixels)]) if blobs is None else blobs)
-        features = np.array([_describe(pixels, box) for box in xyxy]).reshape(len(xyxy), 3 * PATCH_PX**2 + 2)
+        features = np.array([_describe(pixels, box) for box in xyxy]).reshape(len(xyxy), FEATURES)
         return Proposals(xyxy / scale, features.astype(np.float32), blobs is not None)
 
     def _small(self, number: int) -> Pixels:
