@@ -131,8 +131,12 @@ def part_labels() -> None:
     show(
         "Trained on", "AP50 by seed", "Recall in pets_a: carriers", "Others", "In pets_b: carriers", "Others"
     )
-    for only in ((), PETS_A.few_carriers()):
-        dataset, carriers = labelled(PETS_A.recording(only=only)), only or set(PETS_A.carriers().values())
+    few = PETS_A.few_carriers()
+    for dataset, carriers in (
+        (labelled(PETS_A.recording()), set(PETS_A.carriers().values())),
+        (labelled(PETS_A.recording(only=few)), few),
+        (true_boxes(), few),
+    ):
         models = [trained(dataset, "--seed", seed, name=f"_{seed}") for seed in SEEDS]
         recalls = []
         for scene in (PETS_A, PETS_B):

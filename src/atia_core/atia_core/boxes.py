@@ -1,5 +1,6 @@
 """Boxes in an image, and how they overlap."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -24,11 +25,12 @@ class Boxes:
         return type(self)(self.xyxy[rows], self.scores[rows], self.names[rows])
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            np.concatenate([self.xyxy, other.xyxy]),
-            np.concatenate([self.scores, other.scores]),
-            np.concatenate([self.names, other.names]),
-        )
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, several: Iterable[Self]) -> Self:
+        columns = zip(*((it.xyxy, it.scores, it.names) for it in several), strict=True)
+        return cls(*map(np.concatenate, columns))
 
 
 def area(xyxy: Floats) -> Floats:

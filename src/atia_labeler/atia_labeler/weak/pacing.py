@@ -107,7 +107,7 @@ class Pacer:
 
     def admit(self, round_number: int) -> list[Example]:
         """All the examples, with the admitted choices as labels and the other possibilities ignored."""
-        chosen = sum((choice.chosen for choice in self._choices.values()), Boxes())
+        chosen = Boxes.joined(choice.chosen for choice in self._choices.values())
         by_class = {name: chosen[chosen.names == name] for name in set(chosen.names)}
         easiest = max((it.scores.mean() for it in by_class.values()), default=0)
         bars = {
@@ -146,8 +146,9 @@ class Pacer:
             for number, it in enumerate(self._examples)
             if name not in {*it.labels.names, *(one.class_name for one in it.wanted)}
         ]
+        lacking = set(without)
         others = without[:: max(len(without) // COMPARED_IMAGES, 1)]
-        holding = sorted(self._proposals.keys() - without, key=self._queue.index)[:COMPARED_IMAGES]
+        holding = [it for it in self._queue if it in self._proposals and it not in lacking][:COMPARED_IMAGES]
         return (
             [self._proposals[number].features for number in holding],
             [
