@@ -2,7 +2,8 @@
 
     python benchmarks/drift.py SCENE WORK WEIGHTS DUSK_S
 
-It needs a sourced workspace with the `train` extra. A DUSK_S of `inf` leaves the video as it is.
+It needs a sourced workspace with the `train` extra. A DUSK_S of `inf` leaves the video as it is. With
+`motion` for WEIGHTS, the rig starts with no model, and trains its first once it has 1,000 labels.
 """
 
 import re
@@ -27,17 +28,21 @@ from atia_labeler.matching import boxes_of
 
 LENGTH_S = 240
 WINDOW_S = 20
-CONFIG = "learning: {promote: auto}\ntraining: {minutes: 1.5}\n"
+CONFIG = """
+learning: {promote: auto, new_labels: %d}
+training: {minutes: 1.5, start_model: yolo11n.yaml, image_px: 384}
+"""
 
 
 def main() -> None:
     work, weights, dusk_s = Path(sys.argv[2]).absolute(), Path(sys.argv[3]).absolute(), float(sys.argv[4])
     scene = Scene(Path(sys.argv[1]), work)
-    folder, bag, dataset = (work / f"dusk_{dusk_s:g}{ending}" for ending in ("", "_bag", "_dataset"))
+    folder, bag, dataset = (work / f"dusk_{dusk_s:g}{ending}" for ending in ("", "_bag", f"_{weights.stem}"))
+    on_motion = weights.name == "motion"
     if not bag.exists():
         dusk.write_recording(scene, folder, LENGTH_S, dusk_s)
         subprocess.run([sys.executable, "-m", "atia", "convert", folder, bag], check=True)
-    (config := work / "auto.yaml").write_text(CONFIG)
+    (config := dataset.with_suffix(".yaml")).write_text(CONFIG % (1000 if on_motion else 20_000))
     fps = scene.frames[-1].index / scene.frames[-1].t_s
 
     rclpy.init()
@@ -64,8 +69,9 @@ def main() -> None:
     node.create_subscription(
         String, MODEL, lambda it: print(f"{now_s():.1f} s: model {it.data!r}"), LATEST_QOS
     )
-    arguments = {"bag": bag, "dataset": dataset, "config": config, "model": weights, "rviz": "false"}
-    with (work / "launch.log").open("w+") as log:
+    arguments = {"bag": bag, "dataset": dataset, "config": config, "rviz": "false"}
+    arguments |= {} if on_motion else {"model": weights}
+    with dataset.with_suffix(".log").open("w+") as log:
         command = [
             "ros2",
             "launch",

@@ -67,7 +67,7 @@ def override(config: Config, typed: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         fault = error.errors()[0]
         flags = [setting.flag for setting in declared_settings() if setting.name in fault["loc"]]
-        rule = fault["msg"].removeprefix("Input ")
+        rule = fault["msg"].removeprefix("Input ").replace("Value error, ", "it is not valid: ")
         raise InputError(f"{''.join(flags[:1]) or 'an option'} is {fault['input']}, but {rule}.") from None
 
 
