@@ -203,7 +203,7 @@ def part_transfer() -> None:
     before, dataset = from_elsewhere(), labelled(PETS_A.recording())
     for option in ("--keep-classes", "--no-keep-classes"):
         after = trained(dataset, option, model=before, name=f"_tuned{option}")
-        for name, scene in (("person", PETS_B), ("car", KITTI_0), ("cyclist", KITTI_0)):
+        for name, scene in (("person", PETS_B), ("car", KITTI_0), ("cyclist", KITTI_0), ("person", TUD)):
             show(
                 f"pole, {option}", name, scene.folder.name, *(ap50(it, scene, name) for it in (before, after))
             )

@@ -21,6 +21,7 @@ TIME_SHARE = 0.25
 ITERATIONS = 60
 IMAGES_AT_ONCE = 16
 CLASSES_A_BATCH, BATCHES = 8, (3, 8)
+SHARED = 1 / 3  # Of the objects are of classes that the data has too, so that their other looks are kept.
 SCALES = {1: 0.06, 4: 0.1, 16: 0.1}  # An image is a sum of ever coarser ones, each with its learning rate.
 STATISTICS_GAIN = 100.0
 OUTPUT_GAIN, FEATURE_GAIN = 10.0, 30.0
@@ -29,10 +30,15 @@ SHEETS = 4
 
 
 class Rehearsal:
+    """`channels` are those of the classes that the data lacks."""
+
     def __init__(
         self, teacher: Any, channels: Sequence[int], image_px: int, iterations: int, allowance: Allowance
     ) -> None:
-        self._teacher, self._channels, self._random = teacher, list(channels), np.random.default_rng(0)
+        self._teacher, self._random = teacher, np.random.default_rng(0)
+        lacking = np.isin(np.arange(len(teacher.names)), channels)
+        odds = np.where(lacking, (1 - SHARED) / lacking.sum(), SHARED / max((~lacking).sum(), 1))
+        self._shares = odds / odds.sum()
         self._side_px = max(round(image_px / 3 / 64), 1) * 64
         count = int(np.clip(len(channels) / CLASSES_A_BATCH, *BATCHES))
         self._images = torch.cat(
@@ -52,7 +58,7 @@ class Rehearsal:
         return sum(self._difference(answers[head], taught[head]) / 2 for head in answers)
 
     def _difference(self, answer: Predictions, taught: Predictions) -> Tensor:
-        weights = taught["scores"][:, self._channels].float().sigmoid().amax(dim=1) + EVERYWHERE
+        weights = taught["scores"].float().sigmoid().amax(dim=1) + EVERYWHERE
         gaps = (answer[key][:, : taught[key].shape[1]].float() - taught[key] for key in ("scores", "boxes"))
         outputs = sum((gap.square().mean(dim=1) * weights).sum() / weights.sum() for gap in gaps)
         pairs = zip(answer["feats"], taught["feats"], strict=True)
@@ -109,13 +115,13 @@ class Rehearsal:
         return images().detach()
 
     def _wish(self, channel_count: int) -> Canvas:
-        """One or two boxes, of the classes to keep."""
+        """One or two boxes."""
         random, side = self._random, self._side_px
         count = random.integers(1, 3)
         size = np.exp(random.uniform(np.log(14), np.log(0.7 * side / count), (count, 1)))
         sides = (size * np.exp(random.uniform(-0.45, 0.45, (count, 1)) * (1, -1))).clip(max=0.95 * side)
         corners = random.uniform(0, side - sides)
-        classes = np.eye(channel_count)[random.choice(self._channels, count)]
+        classes = np.eye(channel_count)[random.choice(channel_count, count, p=self._shares)]
         nothing = Marks.none(channel_count)
         labels = Marks(np.hstack([corners, corners + sides]), classes)
         return Canvas(np.zeros((side, side, 3), np.uint8), labels, nothing, nothing)
