@@ -59,6 +59,14 @@ def test_going_blind_at_dusk_is_noticed_within_seconds(anchors):
     assert "darker" in status.message
 
 
+def test_a_detector_that_is_half_blind_at_dusk_raises_one_lasting_alarm():
+    def seen(name, t_s):
+        return t_s < 30 or name == "ann" or 44 < t_s < 52
+
+    raised_s = alarms_s(scene(seen=seen, light=lambda t_s: 1 if t_s < 30 else 0.3, seconds=70))
+    assert 30 < raised_s[0] < 34 and raised_s[-1] > 69 and np.diff(raised_s).max() < 1
+
+
 def test_a_fall_with_unchanged_images_is_noticed_and_the_alarm_ends_with_it():
     raised_s = alarms_s(scene(seen=lambda _, t_s: not 25 < t_s < 45))
     assert 25 < raised_s[0] < 35 and 45 < raised_s[-1] < 52

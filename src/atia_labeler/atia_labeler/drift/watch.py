@@ -12,8 +12,9 @@ LASTING_S = 4.0
 LEAST_RECENT = 12  # Carriers expected, summed over roll calls, of which there are two a second.
 LEAST_USUAL = 30
 USUAL_CALLS = 1200  # Ten minutes with somebody in view.
-FALL = 0.6  # An alarm is raised below this share of the usual recall,
-RECOVERY = 0.8  # and ends above this one.
+FALL = 0.6  # Below this share of the usual recall, something is wrong.
+SOUND = 0.85  # Below this one too, if the images have changed. An alarm ends above it.
+RECOVERING_S = 10.0  # A half-blind detector has good moments, while only the nearest people are in view.
 RECENT_LOOKS = 3
 
 
@@ -30,7 +31,7 @@ class DriftWatch:
         self.falling_since_s: float | None = None
         self._recent_looks: deque[Look] = deque(maxlen=RECENT_LOOKS)
         self._usual_looks: deque[Look] = deque(maxlen=USUAL_CALLS // 10)
-        self._looked_s = 0.0
+        self._looked_s = self._low_s = 0.0
         self._recent: deque[_Call] = deque()
         self._usual: deque[tuple[int, int]] = deque([(0, 0)], maxlen=USUAL_CALLS + 1)
         """Running totals of the carriers that were missed, and expected."""
@@ -54,17 +55,18 @@ class DriftWatch:
         recall, usual = self.recall, self.usual_recall
         if recall is None or usual is None:
             return
-        if self.alarm:
-            self.alarm = recall < RECOVERY * usual
-        if recall >= FALL * usual and not self.alarm:
-            self.falling_since_s = None
-        elif self.falling_since_s is None:
-            self.falling_since_s = t_s - RECENT_S
-        else:
+        shifted = bool(self.shifts)
+        if recall < (SOUND if shifted or self.alarm else FALL) * usual:
+            self._low_s = t_s
+            if self.falling_since_s is None:
+                self.falling_since_s = t_s - RECENT_S
             # With images as usual it takes more: one device may be hidden, or have been put down.
             lost = {device for call in self._recent for device in call.missed}
-            lasting = len(lost) > 1 and abs(t_s - self.falling_since_s) > RECENT_S + LASTING_S
-            self.alarm = self.alarm or lasting or bool(self.shifts)
+            self.alarm |= shifted or (
+                len(lost) > 1 and abs(t_s - self.falling_since_s) > RECENT_S + LASTING_S
+            )
+        elif not (self.alarm and shifted and abs(t_s - self._low_s) < RECOVERING_S):
+            self.alarm, self.falling_since_s = False, None
 
     @property
     def expected(self) -> int:

@@ -28,7 +28,7 @@ from atia_labeler.weak.refining import are_doubtful, refined
 LEAST_STEPS = 400
 LABELS_A_STEP = 3  # A batch holds about 30 labels, so each is shown about ten times.
 FEW_LABELS = 20, 100  # A pretrained class is not left to fewer than a tenth of the commonest's, within these.
-CHOOSING_SHARE = 0.08  # Of the time, for each round of weak labels.
+CHOOSING_SHARE = 0.04  # Of the time, for each round of weak labels.
 
 
 class Trained(NamedTuple):
