@@ -6,21 +6,25 @@ from threading import Event
 
 
 class Allowance:
-    """While `may_run` is clear, the work waits at its next `pause`, and that time is not counted."""
+    """Work in the background has a `may_run`, and while that is clear it waits at its next `pause`.
+
+    It is charged neither for that, nor for time in which a busy computer did not let it run.
+    """
 
     def __init__(self, minutes: float, may_run: Event | None = None) -> None:
         self.total_s = 60 * minutes
-        self._may_run, self._started_s = may_run, time.monotonic()
+        self._may_run, self._started_s, self._started_cpu_s = may_run, time.monotonic(), time.process_time()
 
     @property
     def used_s(self) -> float:
-        return time.monotonic() - self._started_s
+        passed_s = time.monotonic() - self._started_s
+        return min(passed_s, time.process_time() - self._started_cpu_s) if self._may_run else passed_s
 
     def pause(self) -> None:
-        used_s = self.used_s
         if self._may_run:
+            since_s = time.monotonic()
             self._may_run.wait()
-        self._started_s = time.monotonic() - used_s
+            self._started_s += time.monotonic() - since_s
 
     def share(self, share: float) -> Callable[[], float]:
         """Starts a part of the work. The function says how much of that part's time is gone."""

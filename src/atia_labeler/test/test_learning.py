@@ -8,6 +8,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -302,3 +303,9 @@ def test_a_round_takes_nothing_from_the_recorders_budget(yard):
     with Store(yard.folder).drafting() as draft:
         assert len(pinned([Example(it, (160, 128)) for it in yard.folder.glob("images/*/*")], draft)) == 20
         assert size_of(yard.folder) == before
+
+
+def test_a_round_in_the_background_is_not_charged_for_time_in_which_it_did_not_run():
+    foreground, background = Allowance(1), Allowance(1, Event())
+    time.sleep(0.5)
+    assert background.used_s < foreground.used_s / 2
