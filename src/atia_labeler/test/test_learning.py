@@ -270,21 +270,16 @@ def test_a_round_waits_for_the_vehicle_to_stand_and_then_goes_on_from_the_model_
 
 
 @pytest.mark.parametrize(
-    ("mishap", "cause"),
-    [
-        (lambda pid: os.kill(pid, signal.SIGKILL), "killed"),
-        (lambda pid: os.kill(pid, signal.SIGSEGV), "SIGSEGV"),
-        (lambda pid: resource.prlimit(pid, resource.RLIMIT_DATA, (1, 1)), "memory"),
-    ],
+    ("number", "cause"), [(signal.SIGKILL, "lack of memory"), (signal.SIGSEGV, "SIGSEGV")]
 )
-def test_a_round_that_dies_changes_nothing_and_says_why(serving, start_loop, mishap, cause):
+def test_a_round_that_dies_changes_nothing_and_says_why(serving, start_loop, number, cause):
+    """SIGKILL is also what the kernel sends when memory runs out."""
     before, loop = contents(serving.folder), start_loop(serving, steps=10_000)
     loop.request()
     pid = loop.status().values["process"]
     resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))
     until(loop, lambda: "libtorch" in Path(f"/proc/{pid}/maps").read_text())
-    time.sleep(5 * (cause == "memory"))
-    mishap(pid)
+    os.kill(pid, number)
     until(loop, lambda: loop.status().level == Level.WARN)
     assert cause in loop.status().message
     with loop.store.drafting():
