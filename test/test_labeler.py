@@ -155,7 +155,7 @@ def test_a_candidate_waits_for_its_promotion_and_fusion_hears_of_each_change(ben
     models = bench.collect("std_msgs/String", MODEL, LATEST_QOS)
     drifts = bench.collect("atia_msgs/Drift", "atia/drift")
     start(bench, learning__command='["true"]')
-    feed.send(40)
+    feed.send(80)
     bench.until(lambda: stored(bench.folder / "out") and drifts and drifts[-1].recall == 1)
     assert (drifts[-1].camera, drifts[-1].alarm, drifts[-1].brightness) == ("front", False, 1)
     assert not bench.call("atia/promote").success
