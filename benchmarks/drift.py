@@ -30,7 +30,7 @@ LENGTH_S = 240
 WINDOW_S = 20
 CONFIG = """
 learning: {promote: auto, new_labels: %d}
-training: {minutes: 1, start_model: yolo11n.yaml, image_px: 384}
+training: {minutes: 0.6, start_model: yolo11n.yaml, image_px: 384}
 """
 
 

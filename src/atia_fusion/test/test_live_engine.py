@@ -251,3 +251,17 @@ def test_a_vehicle_moves_and_a_pole_does_not(pole, vehicle):
         feed(engine, world.records()[:5])
         assert engine.moving == moves
         engine.close()
+
+
+@pytest.mark.parametrize(("patient", "skipped"), [(False, 8), (True, 0)])
+def test_frames_wait_out_a_change_of_models(yard, patient, skipped):
+    setbacks = Setbacks()
+    inbox, shot = (
+        Inbox(0.25, {"front": setbacks}),
+        shot_of(next(it for it in yard.records() if not isinstance(it, Range))),
+    )
+    for _ in range(3):
+        inbox.took(0.1)
+    for number in range(10):
+        inbox.put(shot, number / 100, patient=patient)
+    assert setbacks.counts("").total() == skipped

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 from atia_core.detectors.base import Detector
@@ -34,9 +33,11 @@ def load_detector(library: str, model: str) -> Detector:
 
 
 def import_ahead() -> None:
-    """Importing torch holds Python's lock for seconds, which a running node cannot spare."""
+    """Importing torch and Ultralytics holds Python's lock for seconds, which a running node cannot spare."""
     with suppress(ImportError):
-        import_module("atia_core.detectors.yolo")
+        from atia_core.detectors.yolo import finish_importing
+
+        finish_importing()
 
 
 @contextmanager

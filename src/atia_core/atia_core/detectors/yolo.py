@@ -40,6 +40,13 @@ class YoloDetector:
         return found
 
 
+def finish_importing() -> None:
+    """Ultralytics imports much of what it needs only at its first prediction."""
+    threads = torch.get_num_threads()
+    YOLO("yolo11n.yaml").predict(np.zeros((64, 64, 3), np.uint8), imgsz=64, verbose=False)
+    torch.set_num_threads(threads)
+
+
 @contextmanager
 def explaining_load_faults(model: str) -> Iterator[None]:
     try:

@@ -1,6 +1,8 @@
 """Loads a promoted model beside the running one, so that no frame waits for it."""
 
+import math
 import sys
+import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +18,7 @@ from atia_fusion.proposers.model import ModelProposer
 
 # Loading is mostly Python. At the usual 5 ms, the lookouts would wait that long after each call of NumPy.
 SWITCH_INTERVAL_S = 1e-4
+SETTLING_S = 10.0  # After loading: for the new proposer's preview, and to work off the frames that waited.
 
 
 class Changeover:
@@ -25,6 +28,12 @@ class Changeover:
         self._setup, self._channels = setup, channels
         self._loader = ThreadPoolExecutor(1, "changeover")
         self._failure: str | None = None
+        self._until_s = -math.inf
+
+    @property
+    def under_way(self) -> bool:
+        """Two models then share the cores, and frames may be late."""
+        return time.monotonic() < self._until_s
 
     def request(self, weights: Path | None) -> Future[None]:
         """None returns to the configured proposer."""
@@ -45,12 +54,14 @@ class Changeover:
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         try:
             if weights != self._setup.promoted:
+                self._until_s = math.inf
                 self._prepare(weights)
             self._setup.promoted, self._failure = weights, None
         except Exception as error:  # Whatever is wrong with a model, the old one runs on.
             self._failure = str(error) if isinstance(error, InputError) else repr(error)
         finally:
             sys.setswitchinterval(usual_s)
+            self._until_s = min(self._until_s, time.monotonic() + SETTLING_S)
             self._setup.forget_unused()
 
     def _prepare(self, weights: Path | None) -> None:

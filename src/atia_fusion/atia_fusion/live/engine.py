@@ -73,7 +73,7 @@ class LiveEngine:
     def add_shot(self, shot: Shot) -> None:
         """Then stands aside for a moment: two threads that take turns at Python's lock both run slowly."""
         self._answered.clear()
-        if self._inbox.put(shot, time.monotonic()) < STAND_ASIDE_S * 2:
+        if self._inbox.put(shot, time.monotonic(), patient=self.changeover.under_way) < STAND_ASIDE_S * 2:
             self._answered.wait(STAND_ASIDE_S)
 
     def add_range(self, reading: Range) -> None:

@@ -18,6 +18,7 @@ from atia_core.ros_messages import Message, boxes_of, picture_of
 MOST_WAITING = 64  # For one camera. They are whole images.
 JUDGED_FRAMES = 15  # The detector's speed is their median.
 LONGEST_HICCUP_S = 1.0
+PATIENCE_S = 2.0
 SLOW = "the detector is slower than the camera; use a smaller model, a GPU or a lower frame rate"
 
 
@@ -70,19 +71,20 @@ class Inbox:
         with self._changed:
             return any(self._queues.values())
 
-    def put(self, shot: Shot, now_s: float) -> float:
-        """Returns how long the frames that wait will take."""
+    def put(self, shot: Shot, now_s: float, *, patient: bool = False) -> float:
+        """Returns how long the frames that wait will take. With `patient`, a passing load is waited out."""
         with self._changed:
             queue, put_s = self._queues[shot.camera], self._put_s[shot.camera]
             queue.append(shot)
             put_s.append(now_s)
             turn_s = median(self._costs_s) * len(self._queues)
             too_slow = len(put_s) == MOST_WAITING and turn_s * (len(put_s) - 1) > now_s - put_s[0]
+            delay_s = self._max_delay_s + PATIENCE_S * patient
             while len(queue) > 1 and (
-                too_slow
+                (too_slow and not patient)
                 or len(queue) > MOST_WAITING
-                or len(queue) * turn_s > self._max_delay_s
-                or now_s - put_s[-len(queue)] > self._max_delay_s + LONGEST_HICCUP_S
+                or len(queue) * turn_s > delay_s
+                or now_s - put_s[-len(queue)] > delay_s + LONGEST_HICCUP_S
             ):
                 queue.popleft()
                 self._skipped[shot.camera].note(SLOW)
