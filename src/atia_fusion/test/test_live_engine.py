@@ -224,6 +224,7 @@ def test_a_promoted_model_takes_over_and_is_rolled_back_between_two_frames(yard,
     def sighted_after(change):
         change.result()
         feed(engine, [next(frames) for _ in range(8)], picture)
+        until(lambda: len(results.earlies) == engine.channels["front"].tracked)
         return [sum(not label.filled for label in early.labels) for early in results.earlies[-8:]]
 
     assert sighted_after(engine.changeover.request(None)) == [3] * 8
