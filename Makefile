@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 # `make test EXTRAS=dev,review` leaves out torch, and skips the tests that run a model.
-EXTRAS ?= dev,train,hub,review
+EXTRAS ?= dev,train,hub,review,fleet
 
 comma := ,
 DEMO := .venv-demo

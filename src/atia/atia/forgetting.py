@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from atia.labelling import fuse
 from atia.terminal import OnProgress
 from atia_core.classes import BUILT_IN_CLASSES, ObjectClass
 from atia_core.privacy.policy import Policy, Rule
@@ -38,7 +37,7 @@ def find_veils(dataset: Dataset, traces: Traces, pseudonyms: Pseudonyms, on_prog
     for first, last in traces.spans:
         brief = Brief(FusionSettings(), registry.classes, policy, offsets_m)
         engine = Engine(brief, lambda _: StoredProposer(), registry)
-        finals = fuse(engine, _records(dataset, traces, first, last))
+        finals = engine.fuse(_records(dataset, traces, first, last))
         for final, (_, frame, labels, _) in zip(finals, dataset.frames(run, first, last), strict=True):
             assert final.veil
             own = [grown(label.xyxy, MORE_MARGIN) for label in traces.own(labels)]

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from itertools import takewhile
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -10,6 +11,9 @@ from typing import Any, NamedTuple, Self
 
 from atia.config import Config
 from atia.terminal import OnProgress
+from atia_core.cores import cores
+from atia_core.recordings.read_ahead import read_ahead
+from atia_fusion.lookout import Glimpse, Heard
 from atia_core.errors import InputError
 from atia_core.privacy.policy import Policy
 from atia_core.privacy.policy_file import PolicyWatch
@@ -29,6 +33,10 @@ from atia_labeler.dataset.reader import Run
 from atia_labeler.dataset.seam import Seam
 from atia_labeler.dataset.writer import DatasetWriter
 from atia_labeler.erasure.leftovers import remove_earlier_images
+
+# These proposers spend their time outside Python's lock, so they work while hindsight does.
+OVERLAPPED = ("ultralytics", "hub", "motion")
+AHEAD = 512  # Frames and ranges: about what can be proposed during a round of hindsight.
 
 # Of a run's settings, those whose values would tell a user nothing.
 _UNREADABLE = (
@@ -116,7 +124,10 @@ def label_recording(
                 name: stack.enter_context(FrameWriter(dataset, run, setup.config.labeler))
                 for name, run in runs.items()
             }
-            for final in fuse(engine, _watched(stream, cameras, engine, setup, stop, on_progress)):
+            watched = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
+            if settings[0]["proposed_by"] in OVERLAPPED and cores() > 1:
+                watched = stack.enter_context(closing(read_ahead(watched, AHEAD)))
+            for final in engine.review(_followed(watched, cameras, engine, setup, on_progress)):
                 if new := seams[final.frame.camera].join(final):
                     writers[final.frame.camera].add(new)
 
@@ -133,15 +144,6 @@ def label_recording(
                 run = _finish(dataset, run, problems, engine.offsets_m())
             outcomes.append(Outcome(run, before[camera.camera], frames - before[camera.camera]))
         return outcomes
-
-
-def fuse(engine: Engine, stream: Iterable[Frame | Range]) -> Iterator[FinalFrame]:
-    for record in stream:
-        if isinstance(record, Frame):
-            yield from engine.add_frame(record)
-        else:
-            engine.add_range(record)
-    yield from engine.flush()
 
 
 def _finish(dataset: DatasetWriter, run: Run, problems: Counter[str], offsets_m: dict[str, float]) -> Run:
@@ -177,7 +179,7 @@ def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter)
         pictures, detections, fixed = case
         fusion = config.fusion.running(setup.promoted if pictures else None)
         makers[case] = choose_proposer(
-            fusion, setup.registry, has_pictures=pictures, has_detections=detections, fixed_camera=fixed
+            fusion, setup.registry, has_pictures=pictures, has_detections=detections, fixed_camera=fixed, spare_cores=int(__import__("os").environ.get("SPARE",1))
         )
     routes = past_routes(dataset, cameras[0].identity) if "unusual_route" in config.site.event_kinds else []
     offsets_m = setup.rig.offsets_m if setup.rig else {}
@@ -185,26 +187,20 @@ def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter)
     return Engine(brief, lambda camera: makers[cases[camera]](), setup.registry)
 
 
-def _watched(
-    stream: Iterable[Frame | Range],
+def _followed(
+    watched: Iterable[Glimpse | Heard],
     cameras: list[Recording],
     engine: Engine,
     setup: Setup,
-    stop: Event,
     on_progress: OnProgress,
-) -> Iterator[Frame | Range]:
+) -> Iterator[Glimpse | Heard]:
     """A policy that can no longer be read ends it with an error, so the waiting frames are never stored."""
-    done, total, policy = (
-        Counter[str](),
-        sum(it.frame_count or 0 for it in cameras) or None,
-        setup.watch.policy,
-    )
-    for record in stream:
-        if stop.is_set():
-            return
-        if isinstance(record, Frame):
+    done, policy = Counter[str](), setup.watch.policy
+    total = sum(it.frame_count or 0 for it in cameras) or None
+    for news in watched:
+        if isinstance(news, Glimpse):
             if policy is not (policy := setup.policy()):
                 engine.change_policy(policy)
-            done[record.camera] = record.index + 1
+            done[news.frame.camera] = news.frame.index + 1
             on_progress(done.total(), total)
-        yield record
+        yield news

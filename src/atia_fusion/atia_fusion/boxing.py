@@ -16,6 +16,7 @@ CONTEXT_S = 2.0  # How far off a sighting may still shape a box.
 STEADY_S = 0.12
 STEADY_JITTER = 0.04
 NEARBY_S = 0.4
+NEARBY_LOOKS = 2.0  # Or so many key frames, if those are further apart.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     keep = (t_s >= start_s) & (t_s <= end_s)
     row = frames - path.first
     rows, beyond = path.rows.take(row, mode="clip"), (row < 0) | (row >= len(path.rows))
-    seen = rows["seen"] & ~beyond
+    looked = path.window.looked[frames]
+    seen = rows["seen"] & ~beyond & looked
     if not keep.any() or not seen.any():
         return None
 
@@ -87,17 +89,20 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     nearby /= nearby.sum(axis=1, keepdims=True)
     xyxy = expected[keep] + nearby @ leftover * sides[keep]
 
-    around = np.exp(-np.abs(t_s[keep, None] - t_s) / NEARBY_S)
-    local_seen = around[:, seen].sum(axis=1) / around.sum(axis=1)
+    around = np.exp(-np.abs(t_s[keep, None] - t_s) / max(NEARBY_S, NEARBY_LOOKS * np.ptp(t_s) / looked.sum()))
+    local_seen = around[:, seen].sum(axis=1) / around[:, looked].sum(axis=1)
+    # Between key frames, a box counts as seen if it was seen in the nearer one.
+    vouched = np.interp(t_s[keep], t_s[looked], seen[looked])
+    unseen_s *= vouched < 1
     local_log_odds = around[:, seen] @ rows["log_odds"][seen] / around[:, seen].sum(axis=1)
     return Trace(
         frames[keep],
         path.first + row[keep].clip(0, len(path.rows) - 1),
-        seen[keep],
+        vouched > 0.5,
         states[keep],
         xyxy,
         unseen_s,
-        beyond[keep],
+        beyond[keep] & (vouched <= 0.5),
         nearby @ misfit,
         local_log_odds,
         local_seen,

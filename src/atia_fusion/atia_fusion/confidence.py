@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from atia_core.arrays import Floats, Ints
+from atia_core.arrays import Floats
 from atia_fusion.paths import Path
 
 SURE_LOG_ODDS = 3.0  # Detectors' scores say nothing more above this.
@@ -36,10 +36,12 @@ RESIZED_RIGHT = 0.85  # A box whose height comes from its distance is sometimes 
 def track_log_odds(path: Path, inflation: float) -> float:
     """The camera's belief that a track is a real object, from its better scores and its length."""
     scores = np.sort(path.sightings["log_odds"])
-    return float(sighted_log_odds(scores[len(scores) * 3 // 4] - inflation, len(scores)))
+    # A sighting that stands for the frames up to the next key frame counts for more than one, and less than all.
+    real = np.count_nonzero(path.rows["seen"] & path.window.looked[path.first :][: len(path.rows)])
+    return float(sighted_log_odds(scores[len(scores) * 3 // 4] - inflation, np.sqrt(max(real, 1) * len(scores))))
 
 
-def sighted_log_odds(score_log_odds: Floats, sightings: Ints | int) -> Floats:
+def sighted_log_odds(score_log_odds: Floats, sightings: Floats | float) -> Floats:
     return np.minimum(score_log_odds, SURE_LOG_ODDS) + LENGTH_WEIGHT * np.log(np.minimum(sightings, 50) / 10)
 
 

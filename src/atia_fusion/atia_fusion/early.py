@@ -93,7 +93,7 @@ class EarlyLabeler:
         lens, pose, states = glimpse.frame.lens, glimpse.frame.world_from_camera, tracks["state"]
         drafts, sizes_m = np.zeros(len(tracks), DRAFT), self._vocabulary.sizes_m[tracks["family"]]
         drafts["xyxy"], drafts["class"] = tracks["xyxy"], classes
-        if (missed := ~tracks["seen"]).any():
+        if (missed := ~(tracks["seen"] & glimpse.step.looked)).any():
             edges, _ = outline(states[missed, :4], sizes_m[missed], pose)
             drafts["xyxy"][missed] = pixels_from_edges(lens, edges)
         sight_m = (states[:, :3] - pose[:3, 3]) * stretch[:, None]

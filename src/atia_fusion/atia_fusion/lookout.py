@@ -1,6 +1,7 @@
 """The present: what each camera sees in its latest frame. It takes a few milliseconds, and never waits."""
 
 import math
+import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from atia_core.records import Frame, Range
 from atia_core.registry import Carrier, Registry
 from atia_core.screening import RangeScreen
 from atia_core.standstill import Standstill
+from atia_fusion.key_frames import next_look_s
 from atia_fusion.proposers.base import Proposer
 from atia_fusion.scale import Site
 from atia_fusion.settings import FusionSettings
@@ -70,6 +72,7 @@ class Lookout:
         lag_s: float,
         origin_ns: int,
         undeclared: Counter[str],
+        may_spare: Callable[[], bool],
     ) -> None:
         self.proposer = proposer
         self.standing_s = math.inf
@@ -84,6 +87,7 @@ class Lookout:
         self._now_s = -math.inf
         self._size = (0, 0)
         self._standstill = Standstill()
+        self._may_spare, self._look_s = may_spare, -math.inf
 
     @property
     def behind(self) -> bool:
@@ -137,11 +141,17 @@ class Lookout:
                 successor.preview(frame)
             else:
                 self.proposer, self._successor = successor, None
-        proposals = self.proposer.propose(frame)
-        if veil := Veil.found_in(frame.picture, frame.lens):  # A mask that moves is nobody to label.
-            frame, proposals = replace(frame, masked=veil.share), detections_left_by(veil, proposals)
-        sightings = sighter.sight(proposals, frame.lens, tracker.usual_jitter)
-        step = tracker.step(t_s, frame, sightings)
+        if veil := Veil.found_in(frame.picture, frame.lens):
+            frame = replace(frame, masked=veil.share)
+        sparing = follows and (self.proposer.runtime or os.environ.get("KEY_ALL")) and not veil and self._may_spare()
+        if sparing and (t_s + next_s) / 2 < self._look_s:  # The frame nearest to that time is the key frame.
+            step = tracker.step(t_s, frame, None)
+        else:
+            proposals = self.proposer.propose(frame)
+            if veil:  # A mask that moves is nobody to label.
+                proposals = detections_left_by(veil, proposals)
+            step = tracker.step(t_s, frame, sighter.sight(proposals, frame.lens, tracker.usual_jitter))
+            self._look_s = next_look_s(step) if sparing or not follows else t_s
         self.standing_s = self._standstill.add(t_s, xyz)
         site = Site(
             frame.camera,
@@ -167,6 +177,8 @@ class Lookouts:
     ) -> None:
         self.by_camera: dict[str, Lookout] = {}
         self.vocabulary = Vocabulary(registry.classes)
+        self.may_spare = False
+        """Whether a model may be run on key frames only."""
         self._settings = settings
         self._make_proposer = make_proposer
         self.carrier = lru_cache(4096)(registry.carrier)
@@ -202,6 +214,7 @@ class Lookouts:
                 self._settings.lag,
                 self._origin_ns,
                 self.undeclared,
+                lambda: self.may_spare,
             )
         lookout = self.by_camera[frame.camera]
         if lookout.jumps_back(frame):

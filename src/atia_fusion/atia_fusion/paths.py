@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from atia_core.arrays import Floats, Ints
+from atia_core.arrays import Floats, Ints, Mask
 from atia_core.boxes import paired_iou
 from atia_fusion.tracking import Step
 
@@ -25,6 +25,8 @@ class Window:
 
     t_s: Floats
     world_from_camera: Floats
+    looked: Mask
+    """Which are key frames, or all."""
 
     @cached_property
     def speeds_mps(self) -> Floats:
@@ -96,9 +98,7 @@ class Path:
 
 def smooth(steps: Sequence[Step]) -> list[Path]:
     """Run Rauch, Tung and Striebel's backward pass, and gather each track's rows."""
-    window = Window(
-        np.array([step.t_s for step in steps]), np.array([step.world_from_camera for step in steps])
-    )
+    window = Window(*map(np.array, zip(*((it.t_s, it.world_from_camera, it.looked) for it in steps), strict=True)))
     states = [step.tracks["state"].copy() for step in steps]
     for later in range(len(steps) - 1, 0, -1):
         step = steps[later]

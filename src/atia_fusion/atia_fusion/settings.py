@@ -19,6 +19,11 @@ class FusionSettings(Settings):
     else `motion` for a fixed camera, else the default Ultralytics model."""
     model: str | None = None
     """Ultralytics weights by name or path, or a Hugging Face detector as `owner/name` or a folder."""
+    key_frames: bool | None = None
+    """Run a model on key frames and on crops around carriers, and carry boxes between them. By default
+    recordings do, and live cameras look at every whole frame. So does any run whose policy masks."""
+    export_model: bool = True
+    """On a CPU, run Ultralytics weights through a cached OpenVINO export, and not through torch."""
     lag: float = Field(15.0, ge=0, le=60)
     """Seconds that a frame waits for later evidence before its labels are final."""
     use_radio: bool = True

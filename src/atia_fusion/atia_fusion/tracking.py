@@ -4,6 +4,7 @@ Each track is an extended Kalman filter on x, y, z, girth, vx, vy, which measure
 box. An edge that the image cuts is not measured. All tracks are filtered together, as arrays.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,6 +87,8 @@ class Step:
     strays_xyxy: Floats
     stray_classes: Ints
     """The sightings that were too faint to start a track."""
+    looked: bool = True
+    """False between key frames. Each track's sighting is then still that of the last one."""
 
 
 class Tracker:
@@ -97,21 +100,30 @@ class Tracker:
         self._births = 0
         self.jitter = np.full(len(vocabulary.names), FIRST_JITTER)
 
-    def step(self, t_s: float, frame: Frame, sightings: Sightings) -> Step:
-        pose = frame.world_from_camera
-        dt_s = t_s - self._last.t_s if self._last else 1.0
-        travel_m = pose[:3, 3] - self._last.world_from_camera[:3, 3] if self._last else np.zeros(3)
+    def step(self, t_s: float, frame: Frame, sightings: Sightings | None) -> Step:
+        """`sightings` is None where nobody looked, which is no sign that anything is gone."""
+        pose, last = frame.world_from_camera, self._last
+        dt_s = t_s - last.t_s if last else 1.0
+        travel_m = pose[:3, 3] - last.world_from_camera[:3, 3] if last else np.zeros(3)
         camera_velocity = travel_m / max(dt_s, 1e-3)
-        shake_rad = SHAKE_RAD * min(float(np.linalg.norm(camera_velocity)), 1.0)
-        edges = edges_from_pixels(frame.lens, sightings.xyxy)
-
         origins, gain = self._predict(t_s, dt_s, camera_velocity)
-        predicted = self._tracks["state"].copy()
-        unclaimed = self._correct(t_s, frame, sightings, edges, shake_rad)
-        promising = sightings.log_odds[unclaimed] - BIRTH_INFLATION * sightings.inflation >= BIRTH_LOG_ODDS
-        self._start(t_s, frame, sightings, edges, unclaimed[promising])
-        strays = sightings.xyxy[unclaimed[~promising]], sightings.classes[unclaimed[~promising]]
-        self._last = Step(t_s, pose, camera_velocity, self._tracks, origins, predicted, gain, *strays)
+        tracks, predicted = self._tracks, self._tracks["state"].copy()
+        if sightings is None:
+            assert last
+            tracks["sightings"] += tracks["seen"]
+            tracks["seen_s"][tracks["seen"]] = t_s
+            strays = last.strays_xyxy, last.stray_classes
+        else:
+            tracks["seen"] = False
+            shake_rad = SHAKE_RAD * min(math.hypot(*camera_velocity), 1.0)
+            edges = edges_from_pixels(frame.lens, sightings.xyxy)
+            unclaimed = self._correct(t_s, frame, sightings, edges, shake_rad)
+            promising = sightings.log_odds[unclaimed] - BIRTH_INFLATION * sightings.inflation >= BIRTH_LOG_ODDS
+            self._start(t_s, frame, sightings, edges, unclaimed[promising])
+            strays = sightings.xyxy[unclaimed[~promising]], sightings.classes[unclaimed[~promising]]
+        self._last = Step(
+            t_s, pose, camera_velocity, self._tracks, origins, predicted, gain, *strays, sightings is not None
+        )
         return self._last
 
     @property
@@ -132,7 +144,7 @@ class Tracker:
         level_mps = camera_velocity[:2]
         transition[2, 4:] = dt_s * camera_velocity[2] * level_mps / (level_mps @ level_mps + 1)
         tracks["state"] = tracks["state"] @ transition.T
-        tracks["seen"] = tracks["doubtful"] = False
+        tracks["doubtful"] = False
 
         noise = np.zeros_like(before)
         agility = AGILITY**2 * self._vocabulary.top_speeds_mps[tracks["family"]]

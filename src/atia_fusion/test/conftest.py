@@ -129,17 +129,21 @@ class World:
             routes,
         )
         self.engine = Engine(brief, lambda camera: proposer(), registry)
-        self.final, self.waits_s = [], []
-        for record in self.records() if records is None else records:
-            if isinstance(record, Range):
-                self.engine.add_range(record)
-            elif isinstance(record, str):
-                self.engine.change_policy(self.policy(record, registry))
-            else:
-                due = self.engine.add_frame(record)
-                self.waits_s += [record.t_s - final.frame.t_s for final in due]
-                self.final += due
-        self.final += self.engine.flush()
+        self.final, self.waits_s, now_s = [], [], []
+
+        def stream():
+            for record in self.records() if records is None else records:
+                if isinstance(record, str):
+                    self.engine.change_policy(self.policy(record, registry))
+                    continue
+                if not isinstance(record, Range):
+                    now_s[:] = [record.t_s]
+                yield record
+            now_s.clear()
+
+        for final in self.engine.fuse(stream()):
+            self.waits_s += [t_s - final.frame.t_s for t_s in now_s]
+            self.final.append(final)
         return self.final
 
     def policy(self, text, registry=None):

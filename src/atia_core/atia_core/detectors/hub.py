@@ -13,6 +13,8 @@ from atia_core.errors import InputError
 
 
 class HubDetector:
+    runtime = "transformers"
+
     def __init__(self, model: str) -> None:
         source = Path(model).expanduser().as_posix()
         try:
@@ -30,7 +32,7 @@ class HubDetector:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self._model.to(self.device).eval()
 
-    def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
+    def detect(self, images: Sequence[Pixels], least_score: float, side_px: int | None = None) -> list[Boxes]:
         rgb = [np.ascontiguousarray(image[..., ::-1]) for image in images]
         inputs = self._processor(images=rgb, input_data_format="channels_last", return_tensors="pt")
         with torch.inference_mode():

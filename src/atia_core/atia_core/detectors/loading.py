@@ -1,11 +1,16 @@
 """Loads a detector by name, importing its library only then."""
 
+import ctypes
 import re
+from importlib import import_module
+from importlib.util import find_spec
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from atia_core.detectors.base import Detector
+from atia_core.detectors.cache import local_weights
+from atia_core.detectors.exports import float_export, int8_export
 from atia_core.errors import InputError
 
 _EXTRAS = {"ultralytics": "train", "hub": "hub"}
@@ -32,12 +37,40 @@ def load_detector(library: str, model: str) -> Detector:
         return YoloDetector(model)
 
 
+def load_fastest(library: str, model: str, spare_cores: int = 0) -> Detector:
+    """For long runs. The first use of Ultralytics weights on a CPU exports them, which takes some seconds."""
+    weights = local_weights(model)
+    if library != "ultralytics" or weights.suffix != ".pt" or not _runs_compiled():
+        return load_detector(library, model)
+    plain = None if weights.is_file() else load_detector(library, model)  # That downloads them.
+    with suppress(OSError):  # A vehicle's home may be read-only.
+        if export := int8_export(weights) or float_export(weights):
+            from atia_core.detectors.compiled import CompiledDetector
+
+            return CompiledDetector(export, spare_cores)
+    return plain or load_detector(library, model)
+
+
+def _runs_compiled() -> bool:
+    """A GPU beats any runtime on a CPU. Without its driver there is no need to import torch and ask."""
+    if not (find_spec("openvino") and find_spec("ultralytics")):
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return True
+    import torch
+
+    return not torch.cuda.is_available()
+
+
 def import_ahead() -> None:
     """Importing torch and Ultralytics holds Python's lock for seconds, which a running node cannot spare."""
     with suppress(ImportError):
-        from atia_core.detectors.yolo import finish_importing
-
-        finish_importing()
+        if _runs_compiled():
+            import_module("atia_core.detectors.compiled")
+        else:
+            import_module("atia_core.detectors.yolo").finish_importing()
 
 
 @contextmanager

@@ -9,10 +9,9 @@ from pathlib import Path
 import cv2
 import torch
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "atia"
-"""Holds downloaded weights, and Ultralytics settings apart from the user's own, which may hold an account."""
+from atia_core.detectors.cache import cache_folder
 
-os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(CACHE)}
+os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(cache_folder())}
 os.environ.setdefault("YOLO_VERBOSE", "0")
 os.environ.setdefault("ULTRALYTICS_SAFE_LOAD", "1")  # A .pt file is a pickle, which could run anything.
 os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads()))  # Ultralytics would set it to 1.
@@ -24,4 +23,4 @@ from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES as PUBLISHED_WEIGHTS
 
 cv2.setNumThreads(_opencv_threads)
 
-__all__ = ["CACHE", "PUBLISHED_WEIGHTS", "YOLO", "ultralytics"]
+__all__ = ["PUBLISHED_WEIGHTS", "YOLO", "ultralytics"]

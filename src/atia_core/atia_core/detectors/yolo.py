@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
 
 from atia_core.arrays import Pixels
 from atia_core.boxes import Boxes
-from atia_core.detectors.quiet_ultralytics import CACHE, PUBLISHED_WEIGHTS, YOLO
+from atia_core.detectors.quiet_ultralytics import PUBLISHED_WEIGHTS, YOLO
+from atia_core.detectors.cache import local_weights
 from atia_core.errors import InputError
 
 
 class YoloDetector:
+    runtime = "Ultralytics"
+
     def __init__(self, model: str) -> None:
         weights = weights_file(model)
         with explaining_load_faults(model):
@@ -25,13 +29,16 @@ class YoloDetector:
             )
         self._names = np.array([name.lower() for _, name in sorted(self._model.names.items())], dtype=object)
         self.device: str = self._model.predictor.device.type
-        self._takes_batches = weights.suffix == ".pt"  # An export's batch size is fixed, usually at 1.
+        self._is_flexible = weights.suffix == ".pt"  # An export's batch and image sizes are usually fixed.
+        self._own_px, self._lock = self._model.predictor.args.imgsz, Lock()
 
-    def detect(self, images: Sequence[Pixels], least_score: float) -> list[Boxes]:
+    def detect(self, images: Sequence[Pixels], least_score: float, side_px: int | None = None) -> list[Boxes]:
+        options = {"conf": least_score, "imgsz": side_px if side_px and self._is_flexible else self._own_px}
         found = []
-        for batch in [list(images)] if self._takes_batches else images:
-            for result in self._model.predict(batch, conf=least_score, verbose=False):
-                rows = result.boxes.data.double().cpu().numpy()
+        for batch in [list(images)] if self._is_flexible else images:
+            with self._lock:
+                results = self._model.predict(batch, verbose=False, **options)
+            for rows in (result.boxes.data.double().cpu().numpy() for result in results):
                 found.append(Boxes(rows[:, :4], rows[:, 4], self._names[rows[:, 5].astype(int)]))
         return found
 
@@ -66,12 +73,9 @@ def explaining_load_faults(model: str) -> Iterator[None]:
 
 
 def weights_file(model: str) -> Path:
-    """The user's own file, or where published weights are kept. Ultralytics downloads them to that path."""
-    path = Path(model).expanduser()
-    if path.exists():
+    """Ultralytics downloads published weights to the path that it is given."""
+    if (path := local_weights(model)).exists() or model in PUBLISHED_WEIGHTS:
         return path
-    if model in PUBLISHED_WEIGHTS:
-        return CACHE / "weights" / model
     raise InputError(
         f"{model}: no such file, and no weights that Ultralytics publishes: "
         "give the model as a path, a name such as yolo26n.pt, or a Hugging Face owner/name"

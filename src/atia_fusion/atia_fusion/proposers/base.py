@@ -15,10 +15,12 @@ class Proposer(ABC):
     """How much of the input's start it would like to `preview` before its first proposal."""
     device: str | None = None
     """Where its model runs, if it has one."""
+    runtime: str | None = None
+    """What runs that model. Only such a proposer is worth sparing the frames between key frames."""
 
     @abstractmethod
     def propose(self, frame: Frame) -> Boxes:
-        """Called once for each frame, in order, the previewed ones included."""
+        """Called in order for each frame, the previewed ones included, or else for each key frame."""
 
     def preview(self, frame: Frame) -> None:  # noqa: B027
         """See a frame ahead of time. A short lag or a short input cuts the preview short."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from atia_core.detectors.loading import library_of, load_detector
+from atia_core.detectors.loading import library_of, load_detector, load_fastest
 from atia_core.errors import InputError
 from atia_core.registry import Registry
 from atia_fusion.proposers.base import Proposer
@@ -31,8 +31,12 @@ def choose_proposer(
     has_pictures: bool,
     has_detections: bool,
     fixed_camera: bool,
+    spare_cores: int = 0,
 ) -> ProposerMaker:
-    """A maker of proposers, to call once for each camera. They share one loaded model."""
+    """A maker of proposers, to call once for each camera. They share one loaded model.
+
+    That leaves `spare_cores` to work which goes on beside it.
+    """
     kind = proposer_kind(settings, has_detections=has_detections, fixed_camera=fixed_camera)
     if settings.model and kind not in DEFAULT_MODELS:
         raise InputError(f"the {kind} proposer runs no model: set either `proposer` or `model`")
@@ -62,4 +66,6 @@ def choose_proposer(
         from atia_fusion.proposers.motion import MotionProposer
 
         return partial(MotionProposer, registry)
-    return partial(ModelProposer, load_detector(kind, settings.model or DEFAULT_MODELS[kind]))
+    model = settings.model or DEFAULT_MODELS[kind]
+    detector = load_fastest(kind, model, spare_cores) if settings.export_model else load_detector(kind, model)
+    return partial(ModelProposer, detector)
