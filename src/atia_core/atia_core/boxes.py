@@ -59,6 +59,6 @@ def inside(a: Floats, b: Floats) -> Floats:
 
 
 def _shared_area(a: Floats, b: Floats) -> Floats:
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    np.maximum(sides, 0, out=sides)
-    return sides[..., 0] * sides[..., 1]
+    """Axis by axis, since NumPy is slow over a last dimension of two."""
+    across, down = (np.minimum(a[..., n + 2], b[..., n + 2]) - np.maximum(a[..., n], b[..., n]) for n in (0, 1))
+    return np.maximum(across, 0) * np.maximum(down, 0)

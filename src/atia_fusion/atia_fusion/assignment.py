@@ -4,6 +4,8 @@ The single best assignment is often barely better than a very different one, so 
 Parallel Markov chains each see slightly different likelihoods, since the likelihoods are not exact either.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
@@ -16,6 +18,8 @@ SWEEPS = 5
 HOPELESS = -4.0  # Log odds below which a pair is not worth a move.
 SECOND_DEVICE_LOG_ODDS = -12.0  # Low, since an unseen companion's device looks much like a second one.
 _NEVER = -1e4
+_SUREST, _GREATEST_ODDS = 230.0, 1e200  # The product of such odds still fits a float.
+_CHAIN = np.arange(CHAINS)
 
 
 def assign(log_odds: Floats, exclusive: Mask, blur: Floats) -> Floats:
@@ -55,63 +59,89 @@ class _Chains:
         self._scores, self._rivals, self._random = scores, rivals.astype(np.float32), random
         self._possible = scores[0, :, :-1] > _NEVER
         self._nothing = scores.shape[2] - 1
-        self._states = np.full(scores.shape[:2], self._nothing)
-        self._starts = np.arange(self._states.size).reshape(self._states.shape) * scores.shape[2]
+        self._states = np.full(scores.shape[1::-1], self._nothing, np.int16)
+        """Slots x chains."""
+        self._starts = np.arange(self._states.size).reshape(scores.shape[:2]).T * scores.shape[2]
 
     def run(self) -> Floats:
-        slots_of = [np.flatnonzero(column) for column in self._possible.T]
+        routes = [_Routes(self._scores, self._rivals, device) for device in range(self._nothing)]
         choosy = np.flatnonzero(self._possible.sum(axis=1) > 1)
+        markets = [self._market(slot) for slot in choosy]
         visits = np.zeros(self._scores.size)
         for sweep, heat in enumerate(HEATS + (1.0,) * SWEEPS):
             for device in self._random.permutation(self._nothing):
-                self._route(device, slots_of[device], heat)
-            for slot in choosy:
-                self._trade(int(slot), heat)
+                self._reroute(device, routes[device], heat)
+            for market in markets:
+                self._trade(market, heat)
             if sweep >= len(HEATS):
                 visits[self._starts + self._states] += 1
         return visits.reshape(self._scores.shape).mean(axis=0) / SWEEPS
 
-    def _route(self, device: int, slots: Ints, heat: float) -> None:
-        """Draw afresh all the slots that one device is on, from those that have no other.
-
-        A route is a sequence in time, so it is summed forwards and sampled backwards.
-        """
-        held, count = self._states[:, slots], len(slots)
+    def _reroute(self, device: int, routes: "_Routes", heat: float) -> None:
+        """Draw afresh all the slots that one device is on, from those that have no other."""
+        held = self._states[routes.slots]
         free = (held == device) | (held == self._nothing)
-        rivals = self._rivals[slots][:, slots]
-        # Column 0 is a route's start. A last row lets any slot be its end.
-        follows = np.zeros((count + 1, count + 1))
-        follows[:-1, 1:] = _NEVER * ((rivals > 0) | ~np.tri(count, k=-1, dtype=bool))
-        ending_at = np.zeros((CHAINS, count + 1))
-        ending_at[:, 1:] = np.where(free, self._scores[:, slots, device] / heat, _NEVER)
-        for slot in np.flatnonzero((follows[:-1, 1:] == 0).any(axis=1)):
-            ending_at[:, slot + 1] += np.logaddexp.reduce(
-                ending_at[:, : slot + 1] + follows[slot, : slot + 1], axis=1
-            )
+        on_route = routes.draw(free, heat, self._random)
+        free &= ~(on_route & (routes.rivals @ on_route > 0)).any(axis=0)
+        self._states[routes.slots] = np.where(free, np.where(on_route, device, self._nothing), held)
 
-        on_route, chains = np.zeros((CHAINS, count + 1), dtype=bool), np.arange(CHAINS)
-        step = (ending_at + self._random.gumbel(size=ending_at.shape)).argmax(axis=1)
-        while len(chains := chains[step > 0]):
-            step = step[step > 0]
-            on_route[chains, step] = True
-            before = ending_at[chains] + follows[step - 1]
-            step = (before + self._random.gumbel(size=before.shape)).argmax(axis=1)
-        on_route = on_route[:, 1:]
-        feasible = ~(on_route & (on_route @ rivals > 0)).any(axis=1, keepdims=True)
-        self._states[:, slots] = np.where(free & feasible, np.where(on_route, device, self._nothing), held)
+    def _market(self, slot: int) -> "_Market":
+        choices = np.flatnonzero(self._possible[slot])
+        slots = np.flatnonzero(self._possible[:, choices].any(axis=1))
+        rivals, own = self._rivals[slots[:, None], slots], int(slots.searchsorted(slot))
+        circle = (rivals[own] > 0) | (slots == slot)
+        return _Market(own, choices.astype(np.int16), slots, rivals, circle[:, None], self._starts[slots])
 
-    def _trade(self, slot: int, heat: float) -> None:
+    def _trade(self, market: "_Market", heat: float) -> None:
         """Offer a slot another device, and trade the two among all the slots that compete for them."""
-        states, choices = self._states, np.flatnonzero(self._possible[slot])
-        draws = self._random.random((2, CHAINS))
-        had, wants = states[:, slot, None], choices[(draws[0] * len(choices)).astype(int), None]
-        involved = ((states == had) | (states == wants)) & (had != self._nothing) & (had != wants)
-        traders = involved & (self._rivals[slot] > 0)
-        traders[:, slot] = involved[:, slot]
-        while (more := involved & ~traders & (traders @ self._rivals > 0)).any():
+        states, draws = self._states[market.slots], self._random.random((2, CHAINS))
+        had, wants = states[market.own], market.choices[(draws[0] * len(market.choices)).astype(int)]
+        involved = ((states == had) | (states == wants)) & ((had != self._nothing) & (had != wants))
+        traders = involved & market.circle
+        while (others := involved ^ traders).any() and (more := others & (market.rivals @ traders > 0)).any():
             traders |= more
-        traded, flat = np.where(traders, had + wants - states, states), self._scores.ravel()
-        accepted = np.log(draws[1]) * heat < (flat[self._starts + traded] - flat[self._starts + states]).sum(
-            axis=1
-        )
-        states[accepted] = traded[accepted]
+        rows, chains = traders.nonzero()
+        before, starts, flat = states[rows, chains], market.starts[rows, chains], self._scores.ravel()
+        after = (had + wants)[chains] - before
+        gain = np.bincount(chains, flat[starts + after] - flat[starts + before], CHAINS)
+        accepted = (np.log(draws[1]) * heat < gain)[chains]
+        self._states[market.slots[rows], chains] = np.where(accepted, after, before)
+
+
+class _Market(NamedTuple):
+    """One slot's choices of device, and all the slots that may hold one of those."""
+
+    own: int
+    choices: Ints
+    slots: Ints
+    rivals: Floats
+    circle: Mask
+    """Itself and its rivals."""
+    starts: Ints
+
+
+class _Routes:
+    """The slots that one device may be on. A route through them is a sequence in time."""
+
+    def __init__(self, scores: Floats, rivals: Floats, device: int) -> None:
+        self.slots = slots = np.flatnonzero(scores[0, :, device] > _NEVER)
+        self.rivals, self._scores = rivals[slots[:, None], slots], scores[:, slots, device].T.clip(max=_SUREST)
+        # Which may come before which. Column 0 is a route's start, and the last row its end.
+        self._follows = np.ones((len(slots) + 1, len(slots) + 1))
+        self._follows[:-1, 1:] = (self.rivals == 0) & np.tri(len(slots), k=-1, dtype=bool)
+        self._later = np.flatnonzero(self._follows[:-1, 1:].any(axis=1)).tolist()
+
+    def draw(self, free: Mask, heat: float, random: np.random.Generator) -> Mask:
+        """Slots x chains. The routes' odds are summed forwards, and one is sampled backwards."""
+        ending_at = np.ones((len(free) + 1, CHAINS))
+        ending_at[1:] = np.exp(self._scores / heat) * free
+        for slot in self._later:
+            ending_at[slot + 1] *= np.minimum(self._follows[slot] @ ending_at, _GREATEST_ODDS)
+        on_route, odds = np.zeros(ending_at.shape, dtype=bool), ending_at
+        while True:
+            total = odds.cumsum(axis=0)
+            step = (total >= (1 - random.random(CHAINS)) * total[-1]).argmax(axis=0)
+            on_route[step, _CHAIN] = True
+            if not (self._later and step.any()):
+                return on_route[1:]
+            odds = ending_at * self._follows[step - 1].T * (step > 0)

@@ -16,7 +16,7 @@ from atia_fusion.hearing import Hearing
 from atia_fusion.paths import Path
 from atia_fusion.pieces import Piece, exclusive
 from atia_fusion.priors import Priors
-from atia_fusion.residuals import find_residuals
+from atia_fusion.residuals import Misses
 from atia_fusion.scale import Site, judge_scale
 from atia_fusion.sightings import Vocabulary
 from atia_fusion.survey import Survey
@@ -25,6 +25,7 @@ MOST_PASSES = 4
 SETTLED = 1.0  # Standard deviations by which the survey may still move.
 LEAST_SIGHTINGS = 3
 LEAST_LOG_ODDS = -2.2  # Of a track, below which not even the radio makes it worth believing.
+FEW_DOUBTS = 4  # On a track with more, only those that the sieve finds promising are weighed.
 SWAP_LOG_ODDS = -3.0  # That a track did pass to another object at a doubtful moment.
 NEIGHBOUR_LOG_ODDS = -2.7  # That a track has an unseen neighbour.
 LEAST_CHANCE = 0.2  # A device that is less likely than this to be on a piece tells the survey nothing.
@@ -44,6 +45,7 @@ BLUR_POWER = 0.3
 FAR_OFFSET_M = 3.0
 FAR_OFFSET_LOG_ODDS = -8.0
 FAR_OFFSET_FACTOR = 1.3
+MOST_TRIED_FAR = 16  # Tracks. So many tell whether a whole trial is worth while.
 TRY_FAR_EVERY_S = 3.0  # A trial costs several ordinary rounds.
 
 
@@ -53,6 +55,7 @@ class _Candidate:
     evidence: Evidence | None
     log_odds: Floats
     """For each device of the hearing, against carrying nothing."""
+    misses: Misses | None = None
 
 
 class Associator:
@@ -101,7 +104,8 @@ class Associator:
     ) -> list[_Candidate]:
         """Start again with offsets of any size, and keep to that if it explains the devices much better."""
         trial = Associator(self._vocabulary, self.survey.with_far_offsets(), self._carriers)
-        trial._settle(paths, site, hearing, passes=1)
+        longest = sorted(sorted(paths, key=lambda it: -len(it.rows))[:MOST_TRIED_FAR], key=lambda it: it.id)
+        trial._settle(longest, site, hearing, passes=1)
         if not _far_off(trial.survey):
             return usual
         trial._settle(paths, site, hearing)
@@ -123,36 +127,39 @@ class Associator:
             piece = Piece(path, path, log_odds, scale)
             subject = Subject.of(path, scale, site, vocabulary)
             if hearing and log_odds > LEAST_LOG_ODDS and len(path.sightings) >= LEAST_SIGHTINGS:
-                candidates += self._divide(self._compare(piece, subject, hearing), subject, hearing)
+                whole, sifted = self._compare(piece, subject, hearing), len(path.doubts()) > FEW_DOUBTS
+                candidates += self._divide(whole, subject, hearing, sifted)
             else:
                 candidates.append(_Candidate(piece, None, self._priors.impossible()))
         return candidates
 
     def _compare(self, piece: Piece, subject: Subject, hearing: Hearing) -> _Candidate:
         family, log_odds = piece.path.family, self._priors.impossible()
-        near = find_residuals(
-            piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey
-        )
-        if near is None:
-            return _Candidate(piece, None, log_odds)
+        misses = Misses(piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey)
+        if (near := misses.residuals()) is None:
+            return _Candidate(piece, None, log_odds, misses)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
         log_odds[near.devices] = self._priors.log_odds(family, near.crowd)[near.devices]
         log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * self.survey.doubt)
-        return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)))
+        return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)), misses)
 
-    def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing) -> list[_Candidate]:
+    def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing, sifted: bool) -> list[_Candidate]:
         """Cut a track at each doubtful moment where the ranges say that it passed to another object."""
         best, best_log_odds = None, np.logaddexp.reduce(whole.log_odds, initial=0)
-        for row in whole.piece.part.doubts():
+        doubts = whole.piece.part.doubts()
+        if sifted and len(doubts) and whole.misses:
+            doubts = doubts[whole.misses.sieve.promising(whole.piece.part.t_s[doubts])]
+        for row in doubts:
             before, after = halves = [
                 self._compare(half, subject, hearing) for half in whole.piece.split(row)
             ]
-            pairs = np.append(before.log_odds, 0)[:, None] + np.append(after.log_odds, 0)
+            fitting = np.isfinite(before.log_odds) | np.isfinite(after.log_odds)
+            pairs = np.append(before.log_odds[fitting], 0)[:, None] + np.append(after.log_odds[fitting], 0)
             np.fill_diagonal(pairs, -np.inf)
-            log_odds = np.logaddexp.reduce(pairs[np.isfinite(pairs)], initial=-np.inf) + SWAP_LOG_ODDS
+            log_odds = np.logaddexp.reduce(pairs.ravel()) + SWAP_LOG_ODDS
             if log_odds > best_log_odds:
                 best, best_log_odds = halves, log_odds
-        return [part for half in best for part in self._divide(half, subject, hearing)] if best else [whole]
+        return [part for half in best for part in self._divide(half, subject, hearing, sifted)] if best else [whole]
 
     def _name(self, candidates: list[_Candidate], hearing: Hearing) -> None:
         if not candidates:

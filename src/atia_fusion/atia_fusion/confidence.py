@@ -29,7 +29,8 @@ WEIGHTS = {
     "hidden": -1.5,  # nearly all of it is behind nearer objects
     "twin": -1.0,  # overlap with a surer box
 }
-SIGNS = np.dtype([(name, float) for name in WEIGHTS] + [("resized", bool)])
+SIGNS = np.dtype([(name, float) for name in (*WEIGHTS, "resized")])
+_WEIGHTS = np.array([*WEIGHTS.values(), 0])
 RESIZED_RIGHT = 0.85  # A box whose height comes from its distance is sometimes off with no sign of it.
 
 
@@ -47,5 +48,5 @@ def sighted_log_odds(score_log_odds: Floats, sightings: Floats | float) -> Float
 
 def box_confidence(signs: Floats) -> Floats:
     """The chance that each box, given as a row of `SIGNS`, is on a visible object of its class."""
-    log_odds = BASE_LOG_ODDS + sum(weight * signs[name] for name, weight in WEIGHTS.items())
+    log_odds = BASE_LOG_ODDS + signs[:, None].view(float) @ _WEIGHTS
     return expit(log_odds) * np.where(signs["resized"], RESIZED_RIGHT, 1)

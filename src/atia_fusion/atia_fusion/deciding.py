@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from atia_core.arrays import Floats
+from atia_core.arrays import Floats, Mask
 from atia_core.boxes import Boxes, iou
 from atia_core.records import Label
 from atia_fusion.conduct.activities import activity_of
@@ -24,7 +24,7 @@ DUPLICATE_IOU = 0.6
 SECOND_LOOK_SCORE = 0.3
 SECOND_LOOK_IOU = 0.3
 
-_PROBES = (np.mgrid[:6, :6].reshape(2, -1).T + 0.5) / 6  # points spread over a box
+_PROBES = (np.arange(6) + 0.5) / 6  # A grid of points over a box.
 
 
 class Nameable(Protocol):
@@ -70,62 +70,77 @@ def decide(
         return []
     signs, xyxy = drafts["signs"], drafts["xyxy"]
     alone, overlap = box_confidence(signs), iou(xyxy, xyxy)
-    covered = _covered(xyxy, drafts["depth_m"], alone)
+    covered = _covered(xyxy, overlap, drafts["depth_m"], alone)
     signs["hidden"] = ((covered - HIDDEN_SHARE) / (1 - HIDDEN_SHARE)).clip(0)
     signs["twin"] = ((overlap - TWIN_IOU).clip(0) * (alone > alone[:, None]) * alone).max(axis=1)
     confidence = box_confidence(signs)
     unseen = (signs["filled"] > 0) & ((covered > UNSEEN_COVER) | (signs["blocked"] > 0.5))
     train = ~unseen & (confidence >= np.where(signs["resized"], RESIZED_CONFIDENCE, TRAIN_CONFIDENCE))
 
-    labels: dict[int, Label] = {}
-    placed: set[str] = set()
-    for row in np.argsort(-confidence, kind="stable").tolist():
-        may_be_duplicate = signs["filled"][row] or not train[row]
-        worthless = confidence[row] < IGNORE_CONFIDENCE or (
-            may_be_duplicate and (overlap[row, list(labels)] > DUPLICATE_IOU).any()
+    worthless, doubtful = confidence < IGNORE_CONFIDENCE, (signs["filled"] > 0) | ~train
+    duplicates, kept = overlap > DUPLICATE_IOU, np.ones(len(drafts), dtype=bool)
+    order, droppable = np.argsort(-confidence, kind="stable"), (signs["filled"] > 0) | (not keep_sighted)
+    kept[worthless & droppable] = False
+    for rank in np.flatnonzero((kept & doubtful & droppable & (duplicates.sum(axis=1) > 1))[order]):
+        kept[order[rank]] = not (duplicates[order[rank]] & kept)[order[:rank]].any()
+    rows = order[kept[order]]
+    return _labels(drafts.take(rows), train[rows], confidence[rows], pieces, vocabulary)
+
+
+def _labels(
+    drafts: Floats, train: Mask, confidences: Floats, pieces: Sequence[Nameable], vocabulary: Vocabulary
+) -> list[Label]:
+    """Column by column, since a crowd has many labels and NumPy is slow to give up one value."""
+    sizes_m = drafts["stretch"][:, None] * vocabulary.sizes_m[drafts["class"]]
+    names = ("piece", "class", "xyxy", "xyz", "depth_m", "speed_mps", "camera_mps", "heading_rad")
+    columns = (*(drafts[name] for name in names), sizes_m, drafts["signs"]["filled"] > 0, train, confidences)
+    labels, placed = [], set[str]()
+    for row in zip(*(column.tolist() for column in columns), strict=True):
+        number, kind, box, xyz, depth_m, speed_mps, camera_mps, heading_rad, size_m, filled, taught, sure = row
+        class_name, devices = vocabulary.names[kind], _names(pieces[number], sure, placed)
+        placed.update(devices)
+        off_ground = vocabulary.classes[class_name].off_ground
+        labels.append(
+            Label(
+                class_name=class_name,
+                xyxy=tuple(box),
+                use="train" if taught else "ignore",
+                confidence=sure,
+                track=pieces[number].track,
+                xyz=tuple(xyz),
+                depth_m=depth_m,
+                speed_mps=speed_mps,
+                devices=tuple(devices),
+                device_confidence=next(iter(devices.values()), 0.0),
+                filled=filled,
+                activity=activity_of(class_name, speed_mps, camera_mps, off_ground=off_ground),
+                heading_rad=None if math.isnan(heading_rad) else heading_rad,
+                size_m=tuple(size_m),
+            )
         )
-        if worthless and (signs["filled"][row] or not keep_sighted):
-            continue
-        _, number, class_number, box, xyz, depth_m, speed_mps, camera_mps, heading_rad, stretch, _ = drafts[
-            row
-        ].item()
-        class_name = vocabulary.names[class_number]
-        names = _names(pieces[number], confidence[row], placed)
-        placed.update(names)
-        labels[row] = Label(
-            class_name=class_name,
-            xyxy=tuple(box.tolist()),
-            use="train" if train[row] else "ignore",
-            confidence=float(confidence[row]),
-            track=pieces[number].track,
-            xyz=tuple(xyz.tolist()),
-            depth_m=depth_m,
-            speed_mps=speed_mps,
-            devices=tuple(names),
-            device_confidence=next(iter(names.values()), 0.0),
-            filled=bool(signs["filled"][row]),
-            activity=activity_of(
-                class_name, speed_mps, camera_mps, off_ground=vocabulary.classes[class_name].off_ground
-            ),
-            heading_rad=None if math.isnan(heading_rad) else heading_rad,
-            size_m=tuple((stretch * vocabulary.sizes_m[class_number]).tolist()),
-        )
-    return list(labels.values())
+    return labels
 
 
 def _names(piece: Nameable, confidence: float, taken: set[str]) -> dict[str, float]:
     """The devices that one of a piece's boxes is named after, with their chances."""
     # The box must be on the object, too. About half of the wrong boxes are, and are merely inexact.
-    chances = {device: chance * math.sqrt(confidence) for device, chance in piece.chances.items()}
+    on_it = math.sqrt(confidence)
     return {
-        device: chance
-        for device, chance in chances.items()
-        if chance >= NAMING_CHANCE and device not in taken
+        device: chance * on_it
+        for device, chance in piece.chances.items()
+        if chance * on_it >= NAMING_CHANCE and device not in taken
     }
 
 
-def _covered(xyxy: Floats, depth_m: Floats, realness: Floats) -> Floats:
+def _covered(xyxy: Floats, overlap: Floats, depth_m: Floats, realness: Floats) -> Floats:
     """The share of each box that lies behind nearer ones, each counted by how real it is."""
-    probes = xyxy[:, None, None, :2] + _PROBES[:, None] * (xyxy[:, 2:] - xyxy[:, :2])[:, None, None]
-    within = ((probes >= xyxy[:, :2]) & (probes <= xyxy[:, 2:])).all(axis=3)
-    return (within * ((depth_m < depth_m[:, None]) * realness)[:, None]).max(axis=2).mean(axis=1)
+    covered = np.zeros(len(xyxy))
+    behind, before = np.nonzero((overlap > 0) & (depth_m < depth_m[:, None]))
+    if len(behind):
+        own, other = xyxy[behind, :, None], xyxy[before, :, None]
+        probes = own[:, :2] + _PROBES * (own[:, 2:] - own[:, :2])
+        within = (probes >= other[:, :2]) & (probes <= other[:, 2:])
+        cover = (within[:, 0] * realness[before, None])[:, :, None] * within[:, 1, None]
+        hidden, firsts = np.unique(behind, return_index=True)
+        covered[hidden] = np.maximum.reduceat(cover.reshape(len(behind), -1), firsts).mean(axis=1)
+    return covered

@@ -182,7 +182,8 @@ def roaming(subject: Subject, t_s: Floats) -> Floats:
 
 
 def _blocked_in_plain_view(part: Path, r: Residuals, hearing: Hearing) -> Floats:
-    plain = part.rows["seen"] & (part.rows["log_odds"] > part.sightings["log_odds"].mean() - 1)
+    seen, log_odds = part.rows["seen"], part.rows["log_odds"]
+    plain = seen & (log_odds > log_odds[seen].sum() / np.count_nonzero(seen) - 1)
     plain_s = CELL_S * np.interp(hearing.t_s[r.cells], part.t_s, plain, left=0, right=0)
     return np.minimum(BLOCKED_PER_S * hearing.blocked[r.devices, r.cells] @ plain_s, MOST_BLOCKED)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from atia_core.arrays import Floats
 from atia_core.boxes import Boxes
 from atia_core.privacy.leftovers import left_by
@@ -45,8 +47,11 @@ class Finisher:
             reach = Reach(view.hearing, survey, offsets_m) if view.hearing else None
             screen = self.guard.screen(policy, view.latest, pieces, reach)
 
-        for place, glimpse, (since_s, t_s) in zip(due.places, due.glimpses, pairwise(due.t_s), strict=True):
-            frame, own = glimpse.frame, drafts[drafts["frame"] == place]
+        drafts = drafts.take(np.argsort(drafts["frame"], kind="stable"))
+        by_frame = np.split(drafts, np.searchsorted(drafts["frame"], due.places[1:]))
+        tied = [(piece.track, Ties(piece.named, piece.twins)) for piece in pieces]
+        for own, glimpse, (since_s, t_s) in zip(by_frame, due.glimpses, pairwise(due.t_s), strict=True):
+            frame = glimpse.frame
             late = [view.late.popleft() for _ in range(len(view.late))]
             if policy.shuts(frame):
                 self.withheld[frame.camera]["frames that the policy closes"] += 1
@@ -54,11 +59,12 @@ class Finisher:
             if self._search:
                 look_again(own, pieces, partial(self._search, frame), self._vocabulary)
             labels = decide(own, pieces, self._vocabulary)
-            labels += list(self.placer.labels(frame, t_s, labels))
-            ties = {it.track: Ties(it.devices) for it in labels}
-            ties |= {it.track: Ties(it.named, it.twins) for it in map(pieces.__getitem__, own["piece"])}
-            heard = list(dict.fromkeys([*self.guard.devices(frame.camera), *(it.device for it in late)]))
-            verdict = screen.judge(glimpse, own, labels, heard) if screen else None
+            placed = list(self.placer.labels(frame, t_s, labels))
+            ties = {it.track: Ties(it.devices) for it in placed} | dict(map(tied.__getitem__, own["piece"].tolist()))
+            labels, verdict = labels + placed, None
+            if screen:
+                heard = list(dict.fromkeys([*self.guard.devices(frame.camera), *(it.device for it in late)]))
+                verdict = screen.judge(glimpse, own, labels, heard)
             if verdict and verdict.veil.cause:
                 self.withheld[frame.camera][f"frames masked whole because {verdict.veil.cause}"] += 1
             shown, shut_in = self._number(frame.camera, t_s, labels, ties, verdict)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import convolve1d
 from scipy.special import expit
 
-from atia_core.arrays import Floats, Ints
+from atia_core.arrays import Floats, Ints, Mask
 from atia_core.range_model import CELL_S, SPARSE_NOISE_M, summarise
 from atia_core.records import Range
 
@@ -34,6 +35,11 @@ class Hearing:
     """Devices x cells: the chance that something stands in the way, judged by signal strength."""
     noise_m: Floats
     """Devices x anchors: the typical noise of one reading."""
+
+    @cached_property
+    def is_heard(self) -> Mask:
+        """Anchors x cells."""
+        return self.weight.any(axis=0)
 
 
 def hear(readings: Sequence[Range], origin_ns: int, sparse_noise_m: float = SPARSE_NOISE_M) -> Hearing:

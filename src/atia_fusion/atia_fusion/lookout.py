@@ -1,7 +1,6 @@
 """The present: what each camera sees in its latest frame. It takes a few milliseconds, and never waits."""
 
 import math
-import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -143,7 +142,7 @@ class Lookout:
                 self.proposer, self._successor = successor, None
         if veil := Veil.found_in(frame.picture, frame.lens):
             frame = replace(frame, masked=veil.share)
-        sparing = follows and (self.proposer.runtime or os.environ.get("KEY_ALL")) and not veil and self._may_spare()
+        sparing = follows and self.proposer.runtime and not veil and self._may_spare()
         if sparing and (t_s + next_s) / 2 < self._look_s:  # The frame nearest to that time is the key frame.
             step = tracker.step(t_s, frame, None)
         else:
@@ -182,7 +181,7 @@ class Lookouts:
         self._settings = settings
         self._make_proposer = make_proposer
         self.carrier = lru_cache(4096)(registry.carrier)
-        self._conceal = pseudonyms.conceal
+        self._conceal = lru_cache(4096)(pseudonyms.conceal)
         self._screen = RangeScreen()
         self.undeclared: Counter[str] = Counter()
         self._origin_ns: int | None = None
@@ -195,9 +194,9 @@ class Lookouts:
         return self._screen.counts.copy() + Counter(boxes)
 
     def hear(self, reading: Range) -> Heard | None:
-        carrier = self.carrier(reading.device)
-        device = carrier.name or self._conceal(reading.device)
-        reading = reading._replace(anchor=self._conceal(reading.anchor), device=device)
+        stamp_ns, anchor, device, *measures = reading
+        carrier = self.carrier(device)
+        reading = Range._make((stamp_ns, self._conceal(anchor), carrier.name or self._conceal(device), *measures))
         if not self._screen.accept(reading):
             return None
         for lookout in self.by_camera.values() if self._settings.use_radio else ():

@@ -38,15 +38,12 @@ def _side_middles(boxes: Floats) -> Floats:
 
 def body_axes(world_from_camera: Floats) -> Floats:
     """Rows along, across and up, in the optical frame, for one pose or many."""
-    up = world_from_camera[..., 2, :3]
-    x, y, z = up[..., 0], up[..., 1], up[..., 2]
+    x, y, z = world_from_camera[..., 2, :3].T
     # The optical axis made level. The small term keeps it defined for a camera that looks straight down.
-    along = np.stack([-z * x, -z * y, 1 - z * z], axis=-1) + 1e-6 * np.stack(
-        [-y * x, 1 - y * y, -y * z], axis=-1
-    )
-    along /= np.linalg.norm(along, axis=-1, keepdims=True)
-    across = up[..., [1, 2, 0]] * along[..., [2, 0, 1]] - up[..., [2, 0, 1]] * along[..., [1, 2, 0]]
-    return np.stack([along, across, up], axis=-2)
+    a, b, c = -x * (z + 1e-6 * y), 1e-6 * (1 - y * y) - z * y, 1 - z * z - 1e-6 * y * z
+    length = np.sqrt(a * a + b * b + c * c)
+    a, b, c = a / length, b / length, c / length
+    return np.array([[a, y * c - z * b, x], [b, z * a - x * c, y], [c, x * b - y * a, z]]).T
 
 
 def outline(placements: Floats, sizes_m: Floats, world_from_camera: Floats) -> tuple[Floats, Floats]:

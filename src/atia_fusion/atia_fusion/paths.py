@@ -61,13 +61,13 @@ class Path:
     def family(self) -> int:
         return int(self.rows["family"][0])
 
-    @property
+    @cached_property
     def t_s(self) -> Floats:
         return self.window.t_s[self.first : self.first + len(self.rows)]
 
     @cached_property
     def sightings(self) -> Floats:
-        return self.rows[self.rows["seen"]]
+        return self.rows.compress(self.rows["seen"])
 
     @cached_property
     def whole(self) -> Ints:
@@ -77,7 +77,7 @@ class Path:
     def state_at(self, t_s: Floats) -> Floats:
         """Nominal states at any times. Beyond the path's ends the object keeps its velocity."""
         states = interpolate(t_s, self.t_s, self.rows["state"])
-        states[:, :2] += states[:, 4:] * (t_s - t_s.clip(self.t_s[0], self.t_s[-1]))[:, None]
+        states[:, :2] += states[:, 4:] * (t_s - np.minimum(np.maximum(t_s, self.t_s[0]), self.t_s[-1]))[:, None]
         return states
 
     def doubts(self) -> Ints:
@@ -88,7 +88,7 @@ class Path:
             doubtful[first] |= self.t_s[first] - self.t_s[0] > LINGERING_S
             doubtful[last] |= self.t_s[-1] - self.t_s[last] > LINGERING_S
         seen_before = np.cumsum(self.rows["seen"]) - self.rows["seen"]
-        return np.flatnonzero(doubtful & (seen_before > 0) & (seen_before < len(self.sightings)))
+        return np.flatnonzero(doubtful & (seen_before > 0) & (seen_before < np.count_nonzero(self.rows["seen"])))
 
     def split(self, row: int) -> tuple["Path", "Path"]:
         return Path(self.window, self.first, self.rows[:row]), Path(
@@ -140,5 +140,5 @@ def interpolate(t_s: Floats, known_s: Floats, values: Floats) -> Floats:
     """Rows of `values` at `t_s`, held at the ends."""
     position = np.interp(t_s, known_s, np.arange(len(known_s)))
     before = position.astype(int)
-    after = np.minimum(before + 1, len(known_s) - 1)
-    return values[before] + (position - before)[:, None] * (values[after] - values[before])
+    earlier, later = values[before], values[np.minimum(before + 1, len(known_s) - 1)]
+    return earlier + (position - before)[:, None] * (later - earlier)

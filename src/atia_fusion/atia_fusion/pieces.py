@@ -48,7 +48,7 @@ class Piece:
     way: str = ""
     """The kind of way that it is on, where that could change its class."""
 
-    @property
+    @cached_property
     def track(self) -> int:
         return self.path.id
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from atia_core.records import Event, FinalFrame, Frame, Label, Range
 from atia_core.registry import Carrier
@@ -13,15 +14,14 @@ LATELY_S = 2.0
 PRUNE_EVERY = 1024
 
 
-def _stamp_ns(reading: Range) -> int:
-    return reading.stamp_ns
+_stamp_ns, _device = attrgetter("stamp_ns"), attrgetter("device")
 
 
 class RadioLog:
     def __init__(self, keep_s: float) -> None:
         self.carriers: dict[str, Carrier] = {}
         """By the name that labels give the device."""
-        self._keep_ns = (keep_s + AFTERWARDS_S) * 1e9
+        self._keep_ns = round((keep_s + AFTERWARDS_S) * 1e9)
         self._readings: list[Range] = []
         self._added = 0
         self._origin_ns = self._frame_ns = 0
@@ -36,15 +36,12 @@ class RadioLog:
         insort(self._readings, reading, key=_stamp_ns)
         self.carriers[reading.device] = heard.carrier
         self._added += 1
-        if self._added % PRUNE_EVERY == 0:
+        if self._added >= max(PRUNE_EVERY, len(self._readings) // 8):
+            self._added = 0
             # If the camera has fallen silent, both its waiting frames and its next ones need their ranges.
-            self._readings = [
-                kept
-                for kept in self._readings
-                if abs(kept.stamp_ns - self._frame_ns) < self._keep_ns
-                or abs(kept.stamp_ns - reading.stamp_ns) < self._keep_ns
-            ]
-            for gone in self.carriers.keys() - {kept.device for kept in self._readings}:
+            earlier, later = sorted(map(self._around, (self._frame_ns, reading.stamp_ns)))
+            self._readings = self._readings[earlier[0] : min(earlier[1], later[0])] + self._readings[slice(*later)]
+            for gone in self.carriers.keys() - set(map(_device, self._readings)):
                 del self.carriers[gone]
         return (reading.stamp_ns - self._origin_ns) / 1e9
 
@@ -66,9 +63,15 @@ class RadioLog:
     ) -> FinalFrame:
         """Add the radio's side to a frame whose predecessor was at `since_s`."""
         placed = {device for label in labels for device in label.devices}
-        heard = {reading.device for reading in self._between(t_s - LATELY_S, t_s)}
+        heard = set(map(_device, self._between(t_s - LATELY_S, t_s)))
         ranges = (*late, *self._between(since_s, t_s))
         return FinalFrame(frame, tuple(labels), ranges, tuple(sorted(heard - placed)), events)
+
+    def _around(self, stamp_ns: int) -> tuple[int, int]:
+        first, last = (
+            bisect_right(self._readings, stamp_ns + side * self._keep_ns, key=_stamp_ns) for side in (-1, 1)
+        )
+        return first, last
 
     def _between(self, after_s: float, until_s: float) -> list[Range]:
         first, last = (

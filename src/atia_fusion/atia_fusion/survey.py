@@ -36,10 +36,13 @@ class Finding(NamedTuple):
     """What one device's ranges say about some unknowns, if the device is on one track."""
 
     track: int
-    device: str
     block: tuple[Ints, Ints]
     """Where it lies in an information matrix and its vector."""
     information: Floats
+
+
+Findings = dict[int | str, list[Finding]]
+"""Each is listed under its track and under its device."""
 
 
 class Survey:
@@ -55,11 +58,11 @@ class Survey:
         # Information matrices, each with its information vector as a last column.
         self._remembered = np.zeros((0, 1))
         self._window = np.zeros((0, 1))
-        self._findings: list[Finding] = []
+        self._findings: Findings = {}
         # As of the last update: the sum of those two matrices, the same with the prior, and the findings.
         self._known = np.zeros((0, 1))
         self._total = np.zeros((0, 1))
-        self._counted: list[Finding] = []
+        self._counted: Findings = {}
         self.mean, self.covariance = np.zeros(0), np.zeros((0, 0))
         self.multipath = 1.0
         """This rig's multipath variance, as a share of the range model's."""
@@ -87,13 +90,13 @@ class Survey:
 
         Otherwise a name, right or wrong, would bend the survey towards itself and so confirm itself.
         """
-        rows = {device: row for row, device in enumerate(devices)}
-        total = np.tile(self._total, (len(devices), 1, 1))
-        for finding in self._counted:
-            if finding.track == track:
-                total[:, *finding.block] -= finding.information
-            elif finding.device in rows:
-                total[rows[finding.device], *finding.block] -= finding.information
+        total = np.repeat(self._total[None], len(devices), axis=0)
+        for finding in self._counted.get(track, ()):
+            total[:, *finding.block] -= finding.information
+        for own, device in zip(total, devices, strict=True):
+            for finding in self._counted.get(device, ()):
+                if finding.track != track:
+                    own[finding.block] -= finding.information
         covariance = np.linalg.inv(total[..., :-1])[:, numbers]
         return (covariance @ total[..., -1:])[..., 0], covariance[..., numbers]
 
@@ -114,14 +117,15 @@ class Survey:
         block = numbers[:, None], np.append(numbers, -1)
         self._window[block] += information
         if by:
-            self._findings.append(Finding(*by, block, information))
+            for key in by:
+                self._findings.setdefault(key, []).append(Finding(by[0], block, information))
 
     def observe_multipath(self, found: float, expected: float) -> None:
         caution = 1 + MULTIPATH_CAUTION * self.doubt
         self._multipath_fit[1] += caution * self.multipath * found, expected
 
     def start_window(self) -> None:
-        self._window[:], self._findings = 0, []
+        self._window[:], self._findings = 0, {}
         self._multipath_fit[1] = 0
 
     def update(self) -> float:

@@ -50,13 +50,10 @@ class Guard:
             final = _veiled(
                 final, verdict, since_ns=final.frame.stamp_ns - JUDGED_NS if policy.varies else None
             )
-        heard = {
-            *final.unplaced,
-            *(it.device for it in final.ranges),
-            *(d for it in final.labels for d in it.devices),
-        }
-        day = policy.day_of(final.frame)
-        names = {it: policy.alias(it, self._carriers.get(it, Carrier()), day) for it in heard}
+        heard = {*final.unplaced, *(it.device for it in final.ranges)}
+        heard.update(*[it.devices for it in final.labels])
+        day, stranger = policy.day_of(final.frame), Carrier()
+        names = {it: policy.alias(it, self._carriers.get(it, stranger), day) for it in heard}
         if all(name == device for device, name in names.items()):
             return final
         return replace(
