@@ -13,7 +13,12 @@ from atia_core.records import Frame, Range
 from atia_core.simulation import FIELD, SimulatedRadio
 
 CAMERA = Pose.from_rpy((0, 0, 2.5), 0, 0.1, 0) @ BODY_FROM_OPTICAL
-ANCHORS = {"left": (0.0, 1.0, 2.0), "right": (0.0, -1.0, 2.0), "rear": (-3.0, 0.0, 2.0), "bow": (1.0, 0.0, 1.0)}
+ANCHORS = {
+    "left": (0.0, 1.0, 2.0),
+    "right": (0.0, -1.0, 2.0),
+    "rear": (-3.0, 0.0, 2.0),
+    "bow": (1.0, 0.0, 1.0),
+}
 SPEED_MPS = 1.0
 CORNERS_M = np.array(list(product((-0.17, 0.17), (-0.28, 0.28), (0, 1.72))))
 
@@ -67,4 +72,6 @@ class Crowd:
             t_s = index / fps
             stamp_ns, pose = round((1 + t_s) * 1e9), (body_at(t_s) @ CAMERA).matrix()
             yield from self.ranges(t_s, stamp_ns - 10**7)
-            yield Frame("crowd", "camera", index, stamp_ns, t_s, self.lens, pose, CAMERA.xyz[2], None, self.boxes(t_s))
+            yield Frame(
+                "crowd", "camera", index, stamp_ns, t_s, self.lens, pose, CAMERA.xyz[2], None, self.boxes(t_s)
+            )

@@ -19,7 +19,10 @@ def repeated(recording: Path, times: int, out: Path | None = None) -> Path:
     if out.exists():
         return out
     with open_recording(recording) as opened:
-        frames, length_s = opened.frame_count, (opened.source.stamp_ns(opened.frame_count) - opened.source.stamp_ns(0)) / 1e9
+        frames, length_s = (
+            opened.frame_count,
+            (opened.source.stamp_ns(opened.frame_count) - opened.source.stamp_ns(0)) / 1e9,
+        )
     shutil.copytree(recording, out, ignore=shutil.ignore_patterns("video.mp4"))
     loop = ["ffmpeg", "-loglevel", "error", "-stream_loop", str(times - 1), "-i", recording / "video.mp4"]
     subprocess.run([*loop, "-codec", "copy", "-metadata", f"title={out.name}", out / "video.mp4"], check=True)
@@ -30,5 +33,7 @@ def repeated(recording: Path, times: int, out: Path | None = None) -> Path:
                 table = csv.DictWriter(file, list(rows[0]))
                 table.writeheader()
                 for lap in range(times):
-                    table.writerows({**row, column: f"{float(row[column]) + lap * period:.10g}"} for row in rows)
+                    table.writerows(
+                        {**row, column: f"{float(row[column]) + lap * period:.10g}"} for row in rows
+                    )
     return out

@@ -31,6 +31,7 @@ COMMANDS = {
     "train": "Train or fine-tune a detector on a dataset.",
     "learn": "Fine-tune a candidate, and judge it against the running model.",
     "promote": "Put a model into service, or roll it back.",
+    "quantize": "Make a model faster with INT8, if it stays as accurate.",
     "report": "Write a page on a dataset's coverage, faults and models.",
     "forget": "Erase a device from datasets, pixels included.",
     "expire": "Delete what is older than the policy allows.",

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from itertools import takewhile
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple, Self
@@ -12,19 +12,18 @@ from typing import Any, NamedTuple, Self
 from atia.config import Config
 from atia.terminal import OnProgress
 from atia_core.cores import cores
-from atia_core.recordings.read_ahead import read_ahead
-from atia_fusion.lookout import Glimpse, Heard
 from atia_core.errors import InputError
 from atia_core.privacy.policy import Policy
 from atia_core.privacy.policy_file import PolicyWatch
 from atia_core.pseudonyms import Pseudonyms
 from atia_core.recordings.cameras import open_cameras
+from atia_core.recordings.read_ahead import read_ahead
 from atia_core.recordings.recording import Recording, stream_together
-from atia_core.records import FinalFrame, Frame, Range
 from atia_core.registry import Registry, load_registry
 from atia_core.rig import Rig, load_rig
 from atia_fusion.brief import Brief
 from atia_fusion.engine import Engine
+from atia_fusion.lookout import Glimpse, Heard
 from atia_fusion.proposers.choose import ProposerMaker, choose_proposer
 from atia_fusion.provenance import origin_of_boxes, provenance
 from atia_labeler.dataset.frame_writer import FrameWriter
@@ -179,7 +178,12 @@ def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter)
         pictures, detections, fixed = case
         fusion = config.fusion.running(setup.promoted if pictures else None)
         makers[case] = choose_proposer(
-            fusion, setup.registry, has_pictures=pictures, has_detections=detections, fixed_camera=fixed, spare_cores=int(__import__("os").environ.get("SPARE",1))
+            fusion,
+            setup.registry,
+            has_pictures=pictures,
+            has_detections=detections,
+            fixed_camera=fixed,
+            spare_cores=int(__import__("os").environ.get("SPARE", 1)),
         )
     routes = past_routes(dataset, cameras[0].identity) if "unusual_route" in config.site.event_kinds else []
     offsets_m = setup.rig.offsets_m if setup.rig else {}

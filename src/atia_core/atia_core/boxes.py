@@ -60,5 +60,7 @@ def inside(a: Floats, b: Floats) -> Floats:
 
 def _shared_area(a: Floats, b: Floats) -> Floats:
     """Axis by axis, since NumPy is slow over a last dimension of two."""
-    across, down = (np.minimum(a[..., n + 2], b[..., n + 2]) - np.maximum(a[..., n], b[..., n]) for n in (0, 1))
+    across, down = (
+        np.minimum(a[..., n + 2], b[..., n + 2]) - np.maximum(a[..., n], b[..., n]) for n in (0, 1)
+    )
     return np.maximum(across, 0) * np.maximum(down, 0)

@@ -66,7 +66,7 @@ class _Chains:
     def run(self) -> Floats:
         routes = [_Routes(self._scores, self._rivals, device) for device in range(self._nothing)]
         choosy = np.flatnonzero(self._possible.sum(axis=1) > 1)
-        markets = [self._market(slot) for slot in choosy]
+        markets = [self._market(int(slot)) for slot in choosy]
         visits = np.zeros(self._scores.size)
         for sweep, heat in enumerate(HEATS + (1.0,) * SWEEPS):
             for device in self._random.permutation(self._nothing):
@@ -125,7 +125,10 @@ class _Routes:
 
     def __init__(self, scores: Floats, rivals: Floats, device: int) -> None:
         self.slots = slots = np.flatnonzero(scores[0, :, device] > _NEVER)
-        self.rivals, self._scores = rivals[slots[:, None], slots], scores[:, slots, device].T.clip(max=_SUREST)
+        self.rivals, self._scores = (
+            rivals[slots[:, None], slots],
+            scores[:, slots, device].T.clip(max=_SUREST),
+        )
         # Which may come before which. Column 0 is a route's start, and the last row its end.
         self._follows = np.ones((len(slots) + 1, len(slots) + 1))
         self._follows[:-1, 1:] = (self.rivals == 0) & np.tri(len(slots), k=-1, dtype=bool)

@@ -37,9 +37,11 @@ RESIZED_RIGHT = 0.85  # A box whose height comes from its distance is sometimes 
 def track_log_odds(path: Path, inflation: float) -> float:
     """The camera's belief that a track is a real object, from its better scores and its length."""
     scores = np.sort(path.sightings["log_odds"])
-    # A sighting that stands for the frames up to the next key frame counts for more than one, and less than all.
-    real = np.count_nonzero(path.rows["seen"] & path.window.looked[path.first :][: len(path.rows)])
-    return float(sighted_log_odds(scores[len(scores) * 3 // 4] - inflation, np.sqrt(max(real, 1) * len(scores))))
+    # A sighting that stands for several frames counts for more than one, and for less than all of them.
+    real = int((path.rows["seen"] & path.window.looked[path.first :][: len(path.rows)]).sum())
+    return float(
+        sighted_log_odds(scores[len(scores) * 3 // 4] - inflation, np.sqrt(max(real, 1) * len(scores)))
+    )
 
 
 def sighted_log_odds(score_log_odds: Floats, sightings: Floats | float) -> Floats:

@@ -1,17 +1,17 @@
 """Decides the use of each candidate box in a frame: to train on, to ignore, or to drop."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from atia_core.arrays import Floats, Mask
-from atia_core.boxes import Boxes, iou
+from atia_core.boxes import iou
 from atia_core.records import Label
 from atia_fusion.conduct.activities import activity_of
 from atia_fusion.confidence import box_confidence
-from atia_fusion.pieces import NAMING_CHANCE, Piece
+from atia_fusion.pieces import NAMING_CHANCE
 from atia_fusion.sightings import Vocabulary
 
 TRAIN_CONFIDENCE = 0.7
@@ -21,8 +21,6 @@ HIDDEN_SHARE = 0.6  # Up to this much of an object may be covered before it star
 UNSEEN_COVER = 0.8  # A box that the proposer missed and that is covered this much is never trained on.
 TWIN_IOU = 0.4
 DUPLICATE_IOU = 0.6
-SECOND_LOOK_SCORE = 0.3
-SECOND_LOOK_IOU = 0.3
 
 _PROBES = (np.arange(6) + 0.5) / 6  # A grid of points over a box.
 
@@ -33,30 +31,6 @@ class Nameable(Protocol):
 
     @property
     def chances(self) -> Mapping[str, float]: ...
-
-
-def look_again(
-    drafts: Floats, pieces: list[Piece], search: Callable[[Floats], Boxes], vocabulary: Vocabulary
-) -> None:
-    """Search where a carrier should be and nothing was proposed. What is found counts as a sighting."""
-    signs = drafts["signs"]
-    missed = [
-        row
-        for row in np.flatnonzero(signs["filled"] * (signs["blocked"] < 0.5))
-        if pieces[drafts["piece"][row]].named
-    ]
-    if not missed:
-        return
-    found = search(drafts["xyxy"][missed])
-    families = np.array([vocabulary.family_of(name) for name in found.names], dtype=int)
-    others = iou(drafts["xyxy"][signs["filled"] == 0], found.xyxy).max(axis=0, initial=0) > DUPLICATE_IOU
-    for row, overlap in zip(missed, iou(drafts["xyxy"][missed], found.xyxy), strict=True):
-        fits = (families == pieces[drafts["piece"][row]].path.family) & (found.scores >= SECOND_LOOK_SCORE)
-        fits &= (overlap >= SECOND_LOOK_IOU) & ~others
-        if fits.any():
-            drafts["xyxy"][row] = found.xyxy[(fits * overlap * found.scores).argmax()]
-            signs["filled"][row] = signs["beyond"][row] = signs["unseen_s"][row] = 0
-            signs["steady"][row] = 1
 
 
 def decide(
@@ -96,7 +70,9 @@ def _labels(
     columns = (*(drafts[name] for name in names), sizes_m, drafts["signs"]["filled"] > 0, train, confidences)
     labels, placed = [], set[str]()
     for row in zip(*(column.tolist() for column in columns), strict=True):
-        number, kind, box, xyz, depth_m, speed_mps, camera_mps, heading_rad, size_m, filled, taught, sure = row
+        number, kind, box, xyz, depth_m, speed_mps, camera_mps, heading_rad, size_m, filled, taught, sure = (
+            row
+        )
         class_name, devices = vocabulary.names[kind], _names(pieces[number], sure, placed)
         placed.update(devices)
         off_ground = vocabulary.classes[class_name].off_ground

@@ -1,19 +1,16 @@
 """From a round's pieces to final frames: draft, decide, hide, number, and watch for events."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
 
-from atia_core.arrays import Floats
-from atia_core.boxes import Boxes
 from atia_core.privacy.leftovers import left_by
-from atia_core.records import FinalFrame, Frame, Label
+from atia_core.records import FinalFrame, Label
 from atia_fusion.brief import Brief
 from atia_fusion.conduct.events import EventWatch
-from atia_fusion.deciding import decide, look_again
+from atia_fusion.deciding import decide
 from atia_fusion.drafting import Drafter
 from atia_fusion.numbering import Numbering, Ties
 from atia_fusion.placing.placer import Placer
@@ -21,10 +18,9 @@ from atia_fusion.privacy.guard import Guard
 from atia_fusion.privacy.reach import Reach
 from atia_fusion.privacy.screen import Verdict
 from atia_fusion.radio_log import RadioLog
+from atia_fusion.second_look import Search, SecondLook
 from atia_fusion.survey import Survey
 from atia_fusion.view import Due, View
-
-Search = Callable[[Frame, Floats], Boxes]
 
 
 class Finisher:
@@ -49,6 +45,7 @@ class Finisher:
 
         drafts = drafts.take(np.argsort(drafts["frame"], kind="stable"))
         by_frame = np.split(drafts, np.searchsorted(drafts["frame"], due.places[1:]))
+        second_look = SecondLook(self._search, pieces, self._vocabulary) if self._search else None
         tied = [(piece.track, Ties(piece.named, piece.twins)) for piece in pieces]
         for own, glimpse, (since_s, t_s) in zip(by_frame, due.glimpses, pairwise(due.t_s), strict=True):
             frame = glimpse.frame
@@ -56,11 +53,13 @@ class Finisher:
             if policy.shuts(frame):
                 self.withheld[frame.camera]["frames that the policy closes"] += 1
                 continue
-            if self._search:
-                look_again(own, pieces, partial(self._search, frame), self._vocabulary)
+            if second_look:
+                second_look.mend(frame, t_s, own)
             labels = decide(own, pieces, self._vocabulary)
             placed = list(self.placer.labels(frame, t_s, labels))
-            ties = {it.track: Ties(it.devices) for it in placed} | dict(map(tied.__getitem__, own["piece"].tolist()))
+            ties = {it.track: Ties(it.devices) for it in placed} | dict(
+                map(tied.__getitem__, own["piece"].tolist())
+            )
             labels, verdict = labels + placed, None
             if screen:
                 heard = list(dict.fromkeys([*self.guard.devices(frame.camera), *(it.device for it in late)]))

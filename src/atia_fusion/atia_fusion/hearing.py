@@ -39,7 +39,7 @@ class Hearing:
     @cached_property
     def is_heard(self) -> Mask:
         """Anchors x cells."""
-        return self.weight.any(axis=0)
+        return self.weight.sum(axis=0) > 0
 
 
 def hear(readings: Sequence[Range], origin_ns: int, sparse_noise_m: float = SPARSE_NOISE_M) -> Hearing:

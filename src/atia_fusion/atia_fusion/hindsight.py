@@ -11,7 +11,8 @@ from atia_fusion.brief import Brief
 from atia_fusion.calibration.watch import AnchorWatch
 from atia_fusion.conduct.ways import way_at
 from atia_fusion.early import Belief, believe
-from atia_fusion.finishing import Finisher, Search
+from atia_fusion.finishing import Finisher
+from atia_fusion.second_look import Search
 from atia_fusion.hearing import Hearing
 from atia_fusion.lookout import Glimpse, Heard
 from atia_fusion.paths import smooth

@@ -11,7 +11,9 @@ from atia_fusion.tracking import Step
 NEWCOMER_S = 0.15  # A new track has no velocity yet.
 MOVING_S = 0.2  # From a vehicle, things come into view and change shape quickly.
 MEETING_S = 0.28  # Tracks that meet may swap.
-CALM_S = 0.55  # Within `boxing.EXTEND_S`, so that whoever has just come is drawn back to the key frame before.
+CALM_S = (
+    0.55  # Within `boxing.EXTEND_S`, so that whoever has just come is drawn back to the key frame before.
+)
 
 MOVING_MPS = 0.5
 ELBOW_ROOM = 0.2  # Of a box's width, on either side.

@@ -196,7 +196,9 @@ class Lookouts:
     def hear(self, reading: Range) -> Heard | None:
         stamp_ns, anchor, device, *measures = reading
         carrier = self.carrier(device)
-        reading = Range._make((stamp_ns, self._conceal(anchor), carrier.name or self._conceal(device), *measures))
+        reading = Range._make(
+            (stamp_ns, self._conceal(anchor), carrier.name or self._conceal(device), *measures)
+        )
         if not self._screen.accept(reading):
             return None
         for lookout in self.by_camera.values() if self._settings.use_radio else ():

@@ -59,7 +59,11 @@ class Numbering:
                 break
         for track in sorted([key, *ties.twins]):
             known = self._by_track.get(track)
-            if known and known.number not in taken and (not ties.devices or known.device in (None, *ties.devices)):
+            if (
+                known
+                and known.number not in taken
+                and (not ties.devices or known.device in (None, *ties.devices))
+            ):
                 return known
         return None
 
@@ -67,4 +71,6 @@ class Numbering:
         if abs(t_s - self._forgot_s) >= FORGET_EVERY_S:
             self._forgot_s = t_s
             self._by_track = {k: it for k, it in self._by_track.items() if abs(t_s - it.last_s) < REMEMBER_S}
-            self._by_device = {k: it for k, it in self._by_device.items() if abs(t_s - it.last_s) < REMEMBER_S}
+            self._by_device = {
+                k: it for k, it in self._by_device.items() if abs(t_s - it.last_s) < REMEMBER_S
+            }

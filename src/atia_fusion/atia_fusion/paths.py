@@ -77,7 +77,9 @@ class Path:
     def state_at(self, t_s: Floats) -> Floats:
         """Nominal states at any times. Beyond the path's ends the object keeps its velocity."""
         states = interpolate(t_s, self.t_s, self.rows["state"])
-        states[:, :2] += states[:, 4:] * (t_s - np.minimum(np.maximum(t_s, self.t_s[0]), self.t_s[-1]))[:, None]
+        states[:, :2] += (
+            states[:, 4:] * (t_s - np.minimum(np.maximum(t_s, self.t_s[0]), self.t_s[-1]))[:, None]
+        )
         return states
 
     def doubts(self) -> Ints:
@@ -88,7 +90,9 @@ class Path:
             doubtful[first] |= self.t_s[first] - self.t_s[0] > LINGERING_S
             doubtful[last] |= self.t_s[-1] - self.t_s[last] > LINGERING_S
         seen_before = np.cumsum(self.rows["seen"]) - self.rows["seen"]
-        return np.flatnonzero(doubtful & (seen_before > 0) & (seen_before < np.count_nonzero(self.rows["seen"])))
+        return np.flatnonzero(
+            doubtful & (seen_before > 0) & (seen_before < np.count_nonzero(self.rows["seen"]))
+        )
 
     def split(self, row: int) -> tuple["Path", "Path"]:
         return Path(self.window, self.first, self.rows[:row]), Path(
@@ -98,7 +102,9 @@ class Path:
 
 def smooth(steps: Sequence[Step]) -> list[Path]:
     """Run Rauch, Tung and Striebel's backward pass, and gather each track's rows."""
-    window = Window(*map(np.array, zip(*((it.t_s, it.world_from_camera, it.looked) for it in steps), strict=True)))
+    window = Window(
+        *map(np.array, zip(*((it.t_s, it.world_from_camera, it.looked) for it in steps), strict=True))
+    )
     states = [step.tracks["state"].copy() for step in steps]
     for later in range(len(steps) - 1, 0, -1):
         step = steps[later]

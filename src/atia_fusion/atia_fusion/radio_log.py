@@ -40,7 +40,9 @@ class RadioLog:
             self._added = 0
             # If the camera has fallen silent, both its waiting frames and its next ones need their ranges.
             earlier, later = sorted(map(self._around, (self._frame_ns, reading.stamp_ns)))
-            self._readings = self._readings[earlier[0] : min(earlier[1], later[0])] + self._readings[slice(*later)]
+            self._readings = (
+                self._readings[earlier[0] : min(earlier[1], later[0])] + self._readings[slice(*later)]
+            )
             for gone in self.carriers.keys() - set(map(_device, self._readings)):
                 del self.carriers[gone]
         return (reading.stamp_ns - self._origin_ns) / 1e9

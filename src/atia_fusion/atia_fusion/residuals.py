@@ -72,7 +72,7 @@ class Misses:
     def __init__(
         self, part: Path, tall_m: float, scale: Scale, taller: Floats, hearing: Hearing, survey: Survey
     ) -> None:
-        """`taller` is the log of each device's carrier's height over `tall_m`, where the registry knows it."""
+        """`taller` is the log of each device's carrier's height over `tall_m`, where that is known."""
         first_s, last_s = part.t_s[0], part.t_s[-1]
         self._hearing = hearing
         self._cells = cells = slice(*hearing.t_s.searchsorted((first_s - MARGIN_S, last_s + MARGIN_S)))
@@ -81,7 +81,7 @@ class Misses:
         apart_m = xyz - hearing.anchor_xyz[:, cells]
         expected_m = np.maximum(np.sqrt(np.einsum("...i,...i", apart_m, apart_m)), 0.1)
 
-        anchors = hearing.is_heard[:, cells].any(axis=1).nonzero()[0]
+        anchors = np.flatnonzero(hearing.is_heard[:, cells].any(axis=1))
         if len(anchors) > MOST_ANCHORS:
             anchors = np.sort(anchors[np.argsort(expected_m[anchors].min(axis=1))[:MOST_ANCHORS]])
         self._anchors, self._apart_m, expected_m = anchors, apart_m[anchors], expected_m[anchors]
@@ -109,7 +109,7 @@ class Misses:
         audible = total > 0.1
         near = audible & ((weight * missed / (GATE_M + self._slack_m)).sum(axis=(1, 2)) < 2 * total)
         devices = self.sieve.likeliest(near) if np.count_nonzero(near) > MOST_DEVICES else near.nonzero()[0]
-        return self._binned(devices, np.count_nonzero(audible)) if len(devices) else None
+        return self._binned(devices, int(audible.sum())) if len(devices) else None
 
     def _binned(self, devices: Ints, crowd: int) -> Residuals:
         t_s, xyz, sight_m, toward = self._t_s, self._xyz, self._sight_m, self._toward[..., :2]

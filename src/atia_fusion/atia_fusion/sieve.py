@@ -31,7 +31,7 @@ class Sieve:
         return np.sort(np.argsort(-fit, kind="stable")[:MOST_DEVICES])
 
     def promising(self, cuts_s: Floats) -> Ints:
-        """Of times at which the piece might be cut, the few after which another device, or none, fits best."""
+        """Of times at which the piece might be cut, the few after which something else fits best."""
         parts = self._terms @ (self._t_s[:, None] < np.append(cuts_s, np.inf))
         before, after = self._fit(parts), self._fit(parts[..., -1:] - parts)
         (first, second), (own, rival) = _best_two(before), _best_two(after)

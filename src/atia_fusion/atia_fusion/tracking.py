@@ -118,7 +118,9 @@ class Tracker:
             shake_rad = SHAKE_RAD * min(math.hypot(*camera_velocity), 1.0)
             edges = edges_from_pixels(frame.lens, sightings.xyxy)
             unclaimed = self._correct(t_s, frame, sightings, edges, shake_rad)
-            promising = sightings.log_odds[unclaimed] - BIRTH_INFLATION * sightings.inflation >= BIRTH_LOG_ODDS
+            promising = (
+                sightings.log_odds[unclaimed] - BIRTH_INFLATION * sightings.inflation >= BIRTH_LOG_ODDS
+            )
             self._start(t_s, frame, sightings, edges, unclaimed[promising])
             strays = sightings.xyxy[unclaimed[~promising]], sightings.classes[unclaimed[~promising]]
         self._last = Step(

@@ -48,7 +48,11 @@ class CompiledDetector:
         network = self._network.clone()
         network.reshape([1, *shape])
         threads = 1 if side_px else self._threads
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        options = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
         return self._core.compile_model(network, "CPU", options).create_infer_request()
 
     def _decode(self, output: Floats, least_score: float) -> Boxes:
@@ -59,7 +63,8 @@ class CompiledDetector:
         xywh, scores = output[:4, likely].T.astype(float), best[likely]
         xywh[:, :2] -= xywh[:, 2:] / 2
         classes = output[4:, likely].argmax(axis=0)
-        kept = np.array(cv2.dnn.NMSBoxesBatched(xywh, scores, classes, 0, SAME_OBJECT_IOU), int)[:MOST_BOXES]
+        distinct = cv2.dnn.NMSBoxesBatched(xywh.tolist(), scores.tolist(), classes.tolist(), 0, SAME_OBJECT_IOU)
+        kept = np.array(distinct, dtype=int)[:MOST_BOXES]
         xywh[:, 2:] += xywh[:, :2]
         return Boxes(xywh[kept], scores[kept].astype(float), self._names[classes[kept]])
 
@@ -72,4 +77,8 @@ def letterbox(image: Pixels, side_px: int, stride_px: int) -> tuple[Pixels, floa
     left, top = across // 2, down // 2
     margins = top, down - top, left, across - left
     scaled = cv2.resize(image, (width, height))
-    return cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=[NOTHING_GREY] * 3), gain, (left, top)
+    return (
+        cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=[NOTHING_GREY] * 3),
+        gain,
+        (left, top),
+    )

@@ -50,7 +50,7 @@ def int8_export(weights: Path) -> Export | None:
 
 
 def float_export(weights: Path) -> Export | None:
-    """None if the weights cannot be exported. Running them with torch then shows what is wrong, if anything."""
+    """None if they cannot be exported. Running them with torch then shows what is wrong, if anything."""
     name = digest_of([weights.read_bytes(), version("openvino"), EXPORT_FORMAT])
     folder = cache_folder() / "exports" / name
     folder.parent.mkdir(parents=True, exist_ok=True)

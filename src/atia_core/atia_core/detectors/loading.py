@@ -2,10 +2,10 @@
 
 import ctypes
 import re
-from importlib import import_module
-from importlib.util import find_spec
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from atia_core.detectors.base import Detector

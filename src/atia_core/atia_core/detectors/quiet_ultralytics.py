@@ -4,7 +4,6 @@ It reads its switches once, on import, so Atia imports it only from here.
 """
 
 import os
-from pathlib import Path
 
 import cv2
 import torch

@@ -10,8 +10,8 @@ import torch
 
 from atia_core.arrays import Pixels
 from atia_core.boxes import Boxes
-from atia_core.detectors.quiet_ultralytics import PUBLISHED_WEIGHTS, YOLO
 from atia_core.detectors.cache import local_weights
+from atia_core.detectors.quiet_ultralytics import PUBLISHED_WEIGHTS, YOLO
 from atia_core.errors import InputError
 
 

@@ -195,7 +195,9 @@ class LiveEngine:
             self._background, self.moved_anchors = self._start_background(), []
         if self.discretion.watch.changed():
             self._background.send(self.discretion.policy)
-        self._lookouts.may_spare = bool(self._setup.settings.fusion.key_frames) and not self.discretion.policy.hides
+        self._lookouts.may_spare = (
+            bool(self._setup.settings.fusion.key_frames) and not self.discretion.policy.hides
+        )
         if idle:
             self._pass_on_ranges()
         for channel in self.channels.values():

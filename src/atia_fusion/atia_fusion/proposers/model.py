@@ -12,7 +12,7 @@ from atia_fusion.proposers.base import Proposer
 
 LEAST_SCORE = 0.05  # Tracks and the radio rescue weak boxes; below this a detector returns mostly clutter.
 CROP_SIDES = 3.0  # A crop spans this many of the expected box's longer side: context, and room to be off.
-CROP_PX = 160  # So the object is some 50 px tall to the network, at a twelfth of a whole frame's cost.
+CROP_PX = 160  # So the object is some 50 px tall to the network, at an eighth of a whole frame's cost.
 LEAST_CROP_PX = 80  # Enlarging any more shows a detector only blur.
 MOST_CROPS = 4
 

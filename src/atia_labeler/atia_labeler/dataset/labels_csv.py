@@ -6,8 +6,8 @@ from math import isfinite
 from pathlib import Path
 
 from atia_core.atomic import replacing
-from atia_core.tables import spreadsheet_text, write_table
 from atia_core.locks import locked
+from atia_core.tables import spreadsheet_text, write_table
 from atia_labeler.dataset.reader import Dataset, Run, StoredEvent
 
 LABELS_CSV = "labels.csv"

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 from atia_core.atomic import flush_to_disk
 from atia_core.digests import digest_of_file
 from atia_core.errors import InputError
+from atia_core.locks import locked
 from atia_labeler.curation.curator import Curated
 from atia_labeler.curation.holdouts import Holdout
-from atia_core.locks import locked
 from atia_labeler.dataset.schema import MODELS
 from atia_labeler.examples import Example
 from atia_labeler.learning.cards import CARD, WEIGHTS, Card, Record, Verdict, now
