@@ -5,9 +5,11 @@ import errno
 import gc
 import keyword
 import os
+import re
 import signal
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated
 
 import typer
@@ -16,12 +18,14 @@ from atia import __version__
 from atia_core.errors import InputError
 
 EXIT_INTERRUPTED = 130
+RAY_ADDRESS = re.compile(r"auto|local|ray://.+|[^/-][^/]*:\d+")
 
 # Each is the function of that name in atia.commands.NAME, imported only when it is the one asked for.
 COMMANDS = {
     "demo": "Label the sample recording, with a video and a report.",
     "inspect": "Say what a recording holds, and what it lacks.",
     "label": "Label recordings into a dataset.",
+    "merge": "Merge the datasets of several vehicles.",
     "convert": "Write a recording folder as a ROS 2 bag.",
     "review": "Check the labels in a browser.",
     "import": "Bring back corrections from CVAT, as COCO.",
@@ -43,7 +47,7 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = _with_ray_address(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On the engine's small matrices, more only spin.
     atexit.register(gc.freeze)  # Collecting SciPy's modules at exit would take a third of a second.
     # Unwinding, as for Ctrl-C, removes drafts and temporary files.
@@ -60,6 +64,14 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(EXIT_INTERRUPTED)
     finally:
         signal.signal(signal.SIGTERM, on_sigterm)
+
+
+def _with_ray_address(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare `--ray` is given an empty one."""
+    return [
+        "--ray=" if word == "--ray" and not RAY_ADDRESS.fullmatch(following) else word
+        for word, following in pairwise([*arguments, ""])
+    ]
 
 
 def report_error(error: InputError | str) -> None:

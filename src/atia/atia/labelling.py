@@ -1,7 +1,8 @@
 """Runs a recording's cameras through the engine and into a dataset."""
 
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,7 +11,7 @@ from threading import Event
 from typing import Any, NamedTuple, Self
 
 from atia.config import Config
-from atia.terminal import OnProgress
+from atia.terminal import OnProgress, progress_bar
 from atia_core.cores import cores
 from atia_core.errors import InputError
 from atia_core.privacy.policy import Policy
@@ -26,6 +27,7 @@ from atia_fusion.engine import Engine
 from atia_fusion.lookout import Glimpse, Heard
 from atia_fusion.proposers.choose import ProposerMaker, choose_proposer
 from atia_fusion.provenance import origin_of_boxes, provenance
+from atia_labeler.dataset.catalogue import Catalogue
 from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.past_routes import past_routes
 from atia_labeler.dataset.reader import Run
@@ -48,6 +50,14 @@ class Outcome(NamedTuple):
     run: Run
     frames_before: int
     frames_added: int
+
+
+class Labelled(NamedTuple):
+    recording: Path
+    outcomes: Sequence[Outcome] = ()
+    """By camera."""
+    seconds: float = 0.0
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,75 +107,100 @@ class Setup:
         }
 
 
-def label_recording(
-    path: Path, dataset: DatasetWriter, setup: Setup, *, redo: bool, stop: Event, on_progress: OnProgress
+def label_in_turn(
+    recordings: Iterable[Path], dataset: DatasetWriter, setup: Setup, redo: bool, stop: Event
+) -> Iterator[Labelled]:
+    """Label what the dataset lacks of each. Once `stop` is set, store what waits and return."""
+    for path in takewhile(lambda _: not stop.is_set(), recordings):
+        started_s = time.monotonic()
+        try:
+            with (
+                progress_bar(f"Labelling {path.name}") as on_progress,
+                open_cameras(path, setup.config.recording, setup.rig, setup.pseudonyms) as cameras,
+            ):
+                begun = runs_to_continue(dataset.catalogue(), cameras, setup, redo)
+                outcomes = label_cameras(cameras, begun, dataset, setup, stop=stop, on_progress=on_progress)
+        except InputError as error:
+            yield Labelled(path, fault=str(error))
+        else:
+            yield Labelled(path, outcomes, time.monotonic() - started_s)
+
+
+def label_cameras(
+    cameras: list[Recording],
+    begun: list[Run | None],
+    dataset: DatasetWriter,
+    setup: Setup,
+    *,
+    stop: Event,
+    on_progress: OnProgress,
 ) -> list[Outcome]:
-    """Label what the dataset lacks of each camera. Once `stop` is set, store what waits and return."""
-    with open_cameras(path, setup.config.recording, setup.rig, setup.pseudonyms) as cameras:
-        settings = [setup.settings(camera) for camera in cameras]
-        begun = [
-            _run_to_continue(dataset, *it, redo, setup.renew) for it in zip(cameras, settings, strict=True)
-        ]
-        if all(run and run.complete for run in begun):
-            return [Outcome(run, dataset.span(run).frames, 0) for run in begun if run]
-
-        engine = _make_engine(cameras, setup, dataset)
-        dataset.add_classes(setup.registry.classes)
-        runs = {
-            camera.camera: run or dataset.start_run(camera.identity, camera.camera, str(path.absolute()), own)
-            for camera, run, own in zip(cameras, begun, settings, strict=True)
+    """Those of one recording, each with the run that it carries on."""
+    if all(run and run.complete for run in begun):
+        return [Outcome(run, dataset.span(run).frames, 0) for run in begun if run]
+    path, engine = cameras[0].path, _make_engine(cameras, setup, dataset)
+    dataset.add_classes(setup.registry.classes)
+    runs = {
+        it.camera: run or dataset.start_run(it.identity, it.camera, str(path.absolute()), setup.settings(it))
+        for it, run in zip(cameras, begun, strict=True)
+    }
+    before = {name: dataset.span(run).frames for name, run in runs.items()}
+    seams = {name: Seam(dataset, run) for name, run in runs.items()}
+    stream = stream_together(cameras, [seam.restart_index for seam in seams.values()])
+    with ExitStack() as stack:
+        writers = {
+            name: stack.enter_context(FrameWriter(dataset, run, setup.config.labeler))
+            for name, run in runs.items()
         }
-        before = {name: dataset.span(run).frames for name, run in runs.items()}
-        seams = {name: Seam(dataset, run) for name, run in runs.items()}
-        stream = stream_together(cameras, [seam.restart_index for seam in seams.values()])
-        with ExitStack() as stack:
-            writers = {
-                name: stack.enter_context(FrameWriter(dataset, run, setup.config.labeler))
-                for name, run in runs.items()
-            }
-            watched = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
-            if settings[0]["proposed_by"] in OVERLAPPED and cores() > 1:
-                watched = stack.enter_context(closing(read_ahead(watched, AHEAD)))
-            for final in engine.review(_followed(watched, cameras, engine, setup, on_progress)):
-                if new := seams[final.frame.camera].join(final):
-                    writers[final.frame.camera].add(new)
+        watched = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
+        if cores() > 1 and any(run.settings["proposed_by"] in OVERLAPPED for run in runs.values()):
+            watched = stack.enter_context(closing(read_ahead(watched, AHEAD)))
+        for final in engine.review(_followed(watched, cameras, engine, setup, on_progress)):
+            if new := seams[final.frame.camera].join(final):
+                writers[final.frame.camera].add(new)
 
-        outcomes = []
-        for camera in cameras:
-            run, problems = runs[camera.camera], camera.problems + engine.problems(camera.camera)
-            frames = dataset.span(run).frames
-            if not stop.is_set() and not frames:
-                why = "no frame of it is usable. `atia inspect` says why."
-                if engine.withheld(camera.camera):
-                    why = "all of it is in closed hours. If its stamps tell no date, give --starts-at."
-                raise InputError(f"{path}: {why}")
-            if not stop.is_set() and not run.complete:
-                run = _finish(dataset, run, problems, engine.offsets_m())
-            outcomes.append(Outcome(run, before[camera.camera], frames - before[camera.camera]))
-        return outcomes
+    outcomes = []
+    for camera in cameras:
+        run, problems = runs[camera.camera], camera.problems + engine.problems(camera.camera)
+        frames = dataset.span(run).frames
+        if not stop.is_set() and not frames:
+            why = "no frame of it is usable. `atia inspect` says why."
+            if engine.withheld(camera.camera):
+                why = "all of it is in closed hours. If its stamps tell no date, give --starts-at."
+            raise InputError(f"{path}: {why}")
+        if not stop.is_set() and not run.complete:
+            run = finish_run(dataset, run, problems, engine.offsets_m())
+        outcomes.append(Outcome(run, before[camera.camera], frames - before[camera.camera]))
+    return outcomes
 
 
-def _finish(dataset: DatasetWriter, run: Run, problems: Counter[str], offsets_m: dict[str, float]) -> Run:
+def finish_run(
+    dataset: DatasetWriter, run: Run, problems: Mapping[str, int], offsets_m: Mapping[str, float]
+) -> Run:
     earlier = dataset.find_run(run.recording, run.camera)
     if earlier and earlier.settings.get("policy") != run.settings["policy"]:
         remove_earlier_images(dataset, earlier)
     return dataset.finish_run(run, problems, offsets_m)
 
 
-def _run_to_continue(
-    dataset: DatasetWriter, recording: Recording, settings: dict[str, Any], redo: bool, renew: bool = False
-) -> Run | None:
-    run = dataset.find_run(recording.identity, recording.camera, draft=redo)
-    changes = dataset.changed_settings(run, settings) if run else {}
-    if renew and not redo and changes and changes.keys() <= {"promoted_model", "proposed_by"}:
-        return _run_to_continue(dataset, recording, settings, redo=True)
+def runs_to_continue(
+    catalogue: Catalogue, cameras: list[Recording], setup: Setup, redo: bool
+) -> list[Run | None]:
+    return [_run_to_continue(catalogue, camera, setup, redo) for camera in cameras]
+
+
+def _run_to_continue(catalogue: Catalogue, recording: Recording, setup: Setup, redo: bool) -> Run | None:
+    run = catalogue.find_run(recording.identity, recording.camera, draft=redo)
+    changes = catalogue.changed_settings(run, setup.settings(recording)) if run else {}
+    if setup.renew and not redo and changes and changes.keys() <= {"promoted_model", "proposed_by"}:
+        return _run_to_continue(catalogue, recording, setup, redo=True)
     if changes and not redo:
         listed = ", ".join(
             f"other {name}" if name in _UNREADABLE else f"{name} {then}, now {now}"
             for name, (then, now) in changes.items()
         )
         raise InputError(
-            f"{recording.path} is in {dataset.folder} already, but was labelled differently ({listed}). "
+            f"{recording.path} is in {catalogue.folder} already, but was labelled differently ({listed}). "
             "Add --redo to replace its labels, or choose another --out folder."
         )
     return None if changes else run
@@ -183,7 +218,7 @@ def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter)
             has_pictures=pictures,
             has_detections=detections,
             fixed_camera=fixed,
-            spare_cores=int(__import__("os").environ.get("SPARE", 1)),
+            spare_cores=1,
         )
     routes = past_routes(dataset, cameras[0].identity) if "unusual_route" in config.site.event_kinds else []
     offsets_m = setup.rig.offsets_m if setup.rig else {}

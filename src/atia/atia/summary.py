@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from atia.labelling import Outcome
@@ -12,7 +12,7 @@ from atia_labeler.dataset.reader import Dataset, Run
 from atia_labeler.dataset.tally import tally
 
 
-def print_outcomes(path: Path, dataset: Dataset, outcomes: list[Outcome], seconds: float) -> None:
+def print_outcomes(path: Path, dataset: Dataset, outcomes: Sequence[Outcome], seconds: float) -> None:
     headline = _headline(path, max(outcomes, key=lambda it: it.frames_added), seconds)
     console().print(headline, style="bold", soft_wrap=True)
     for outcome in outcomes:

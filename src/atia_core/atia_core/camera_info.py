@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from atia_core.errors import InputError
 from atia_core.lens import DistortionModel, Lens
+from atia_core.limits import check_image_size
 from atia_core.settings import Settings
 from atia_core.yaml_files import load_yaml
 
@@ -32,6 +33,7 @@ def calibrated_lens(
     rectified: bool = False,
 ) -> Lens:
     """K and the distortion describe the raw image, and P the rectified one. Drivers leave either zero."""
+    check_image_size(*size)
     raw = _pinhole(size, k, columns=3)
     projected = _pinhole(size, p, columns=4)
     lens = (projected or raw) if rectified else (raw or projected)

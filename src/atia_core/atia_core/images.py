@@ -1,6 +1,8 @@
 """The encodings in which cameras publish images, decoded to 8-bit BGR."""
 
 import re
+import warnings
+from io import BytesIO
 
 import cv2
 import numpy as np
@@ -8,6 +10,7 @@ import simplejpeg
 
 from atia_core.arrays import Pixels
 from atia_core.errors import InputError
+from atia_core.limits import MOST_PIXELS, check_image_size
 from atia_core.picture import Picture
 
 Buffer = bytes | memoryview
@@ -47,6 +50,7 @@ _SENSOR_BITS = (10, 12, 14, 16)
 
 def decode_raw(data: Buffer, encoding: str, width: int, height: int, step: int, big_endian: bool) -> Pixels:
     """The fields of a `sensor_msgs/Image`."""
+    check_image_size(width, height)
     name = encoding.lower()
     if name in _PLANAR:
         rows = height * 3 // 2
@@ -76,6 +80,7 @@ def decode_compressed(data: Buffer, format_name: str) -> Picture:
 def _jpeg(encoded: bytes) -> Picture:
     """Not by OpenCV, which paints what is lost grey, complains on the terminal and reports success."""
     try:
+        check_image_size(*simplejpeg.decode_jpeg_header(encoded, strict=False)[1::-1])
         try:
             return Picture(pixels=simplejpeg.decode_jpeg(encoded, "BGR"), jpeg=encoded)
         except ValueError as error:
@@ -90,12 +95,26 @@ def _jpeg(encoded: bytes) -> Picture:
 def _other_format(encoded: bytes, format_name: str) -> Picture:
     flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     try:
+        check_image_size(*_size_by_header(encoded))
         pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
-    except cv2.error:
+    except (cv2.error, OSError, ValueError):
         pixels = None
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"an image in the format {format_name!r} is corrupt, or neither JPEG nor PNG")
     return Picture(pixels=pixels if pixels.dtype == np.uint8 else _eight_bit(pixels))
+
+
+def _size_by_header(encoded: bytes) -> tuple[int, int]:
+    """A few kilobytes of PNG can hold gigabytes of pixels."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Image.open(BytesIO(encoded)).size
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"an image is far over the limit of {MOST_PIXELS / 1e6:.0f} megapixels; scale it down"
+        ) from None
 
 
 def _rows(data: Buffer, count: int, row_bytes: int, step: int) -> Pixels:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from atia_core.errors import InputError
+from atia_core.limits import MOST_YAML_BYTES, read_whole
 
 KEY_BYTES = 32
 MAKER_DIGITS = 6  # The IEEE assigns an address's first three bytes to its maker.
@@ -63,7 +64,7 @@ class Pseudonyms:
             _create_key(path)
         remedy = f"Copy the fleet's key there, or make one with `openssl rand -hex {KEY_BYTES}`."
         try:
-            key = bytes.fromhex(path.read_text(encoding="utf-8-sig"))
+            key = bytes.fromhex(read_whole(path, MOST_YAML_BYTES).decode("utf-8-sig"))
         except OSError as error:
             raise InputError(f"{path}: cannot read the key: {error.strerror}. {remedy}") from None
         except ValueError:

@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from atia_core.atomic import replacing
 from atia_core.errors import InputError
+from atia_core.limits import LONGEST_LINE
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 50
@@ -151,7 +152,9 @@ def read_table(
             )
             table.quote_cells = quote_cells
             file.seek(0)
-            lines = csv.reader(islice(file, table.header_line, None), table.dialect, strict=True)
+            lines = csv.reader(
+                islice(_lines(path, file), table.header_line, None), table.dialect, strict=True
+            )
             line = table.header_line
             for cells in lines:
                 line = table.header_line + lines.line_num
@@ -164,6 +167,15 @@ def read_table(
         raise InputError(
             f"{path}, line {line + 1}: a quote is not closed, or text follows it ({error})"
         ) from None
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
+            raise InputError(
+                f"{path}: a line is over the limit of {LONGEST_LINE:,} characters; is it a table?"
+            )
+        yield line
 
 
 class _Table:
@@ -227,7 +239,7 @@ def _find_header(path: Path, file: TextIO, columns: Sequence[str], name_of: Call
 
 
 def _without_header(path: Path, file: TextIO, columns: Sequence[str]) -> _Table:
-    line = next((line for line in file if line.strip()), "")
+    line = next((line for line in _lines(path, file) if line.strip()), "")
     skipped = int(line.lower().startswith("sep="))  # Excel's hint.
     # The comma comes last, since it is a decimal mark wherever something else separates the cells.
     delimiter = next((mark for mark in ";\t|, " if mark in line.strip()), ",")

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 from unicodedata import normalize
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 from yaml.scanner import ScannerError
 
 from atia_core.errors import InputError
+from atia_core.limits import MOST_YAML_BYTES, MOST_YAML_VALUES, read_whole
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -27,6 +29,13 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _values_in(node, {}) > MOST_YAML_VALUES:
+            raise yaml.MarkedYAMLError(
+                problem=f"over the limit of {MOST_YAML_VALUES:,} values, with its aliases"
+            )
+        return super().construct_document(node)
+
     def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
         return normalize("NFC", super().construct_scalar(node))  # As in tables, so that names match.
 
@@ -41,16 +50,28 @@ class _TextLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _values_in(node: yaml.Node, counted: dict[yaml.Node, int]) -> int:
+    """A few aliases of aliases stand for billions."""
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if node not in counted:
+        members = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        counted[node] = 1 + sum(_values_in(member, counted) for member in members)
+    return counted[node]
+
+
 def load_yaml(path: Path, model: type[Model]) -> Model:
     """An empty file, or a section whose lines are all commented out, gives the defaults."""
     try:
-        content = yaml.load(path.read_bytes(), _TextLoader)
+        content = yaml.load(read_whole(path, MOST_YAML_BYTES), _TextLoader)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; indent with spaces, and put a plain space after each colon"
         raise InputError(f"{path}{line}: {error.problem}{hint * isinstance(error, ScannerError)}") from None
+    except RecursionError:
+        raise InputError(f"{path}: it is nested too deeply, or holds itself") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     return validated({} if content is None else content, model, str(path), folder=path.parent)

@@ -135,7 +135,9 @@ class Associator:
 
     def _compare(self, piece: Piece, subject: Subject, hearing: Hearing) -> _Candidate:
         family, log_odds = piece.path.family, self._priors.impossible()
-        misses = Misses(piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey)
+        misses = Misses(
+            piece.part, subject.tall_m, piece.scale, self._priors.taller[family], hearing, self.survey
+        )
         if (near := misses.residuals()) is None:
             return _Candidate(piece, None, log_odds, misses)
         evidence = Evidence(subject, piece.part, near, hearing, self.survey)
@@ -143,7 +145,9 @@ class Associator:
         log_odds[near.devices] += evidence.log_ratio / (1 + DISTRUST * self.survey.doubt)
         return _Candidate(piece, evidence, log_odds + np.log(expit(piece.log_odds)), misses)
 
-    def _divide(self, whole: _Candidate, subject: Subject, hearing: Hearing, sifted: bool) -> list[_Candidate]:
+    def _divide(
+        self, whole: _Candidate, subject: Subject, hearing: Hearing, sifted: bool
+    ) -> list[_Candidate]:
         """Cut a track at each doubtful moment where the ranges say that it passed to another object."""
         best, best_log_odds = None, np.logaddexp.reduce(whole.log_odds, initial=0)
         doubts = whole.piece.part.doubts()
@@ -159,7 +163,11 @@ class Associator:
             log_odds = np.logaddexp.reduce(pairs.ravel()) + SWAP_LOG_ODDS
             if log_odds > best_log_odds:
                 best, best_log_odds = halves, log_odds
-        return [part for half in best for part in self._divide(half, subject, hearing, sifted)] if best else [whole]
+        return (
+            [part for half in best for part in self._divide(half, subject, hearing, sifted)]
+            if best
+            else [whole]
+        )
 
     def _name(self, candidates: list[_Candidate], hearing: Hearing) -> None:
         if not candidates:

@@ -41,6 +41,25 @@ class Hearing:
         """Anchors x cells."""
         return self.weight.sum(axis=0) > 0
 
+    def nearest(self, most_devices: int, most_anchors: int) -> "Hearing":
+        """With only the devices and anchors that have the shortest ranges."""
+        shortest_m = np.where(self.weight > 0, self.range_m, np.inf).min(axis=2)
+        devices, anchors = (
+            np.sort(np.argsort(shortest_m.min(axis=axis), kind="stable")[:most])
+            for axis, most in ((1, most_devices), (0, most_anchors))
+        )
+        links = np.ix_(devices, anchors)
+        return Hearing(
+            [self.devices[it] for it in devices],
+            [self.anchors[it] for it in anchors],
+            self.t_s,
+            self.anchor_xyz[anchors],
+            self.range_m[links],
+            self.weight[links],
+            self.blocked[devices],
+            self.noise_m[links],
+        )
+
 
 def hear(readings: Sequence[Range], origin_ns: int, sparse_noise_m: float = SPARSE_NOISE_M) -> Hearing:
     """Summarise readings, which are in order of time, on a clock that starts at `origin_ns`."""

@@ -12,13 +12,13 @@ from atia_fusion.calibration.watch import AnchorWatch
 from atia_fusion.conduct.ways import way_at
 from atia_fusion.early import Belief, believe
 from atia_fusion.finishing import Finisher
-from atia_fusion.second_look import Search
 from atia_fusion.hearing import Hearing
 from atia_fusion.lookout import Glimpse, Heard
 from atia_fusion.paths import smooth
 from atia_fusion.pieces import Piece
 from atia_fusion.privacy.reach import GONE_S
 from atia_fusion.radio_log import RadioLog
+from atia_fusion.second_look import Search
 from atia_fusion.sharing import Sharing
 from atia_fusion.survey import Survey
 from atia_fusion.tracking import Step

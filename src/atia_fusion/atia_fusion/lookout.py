@@ -48,7 +48,7 @@ class Glimpse:
     wanted: bool = True
     """Whether anybody wants it as a final frame."""
     radios_sound: bool = True
-    """False while their clock or their unit seems wrong."""
+    """False while their clock or their unit seems wrong, or they bring more than can be taken."""
 
     def compressed(self) -> "Glimpse":
         return replace(self, frame=self.frame.compressed())

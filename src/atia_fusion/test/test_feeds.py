@@ -183,3 +183,22 @@ def test_a_frame_never_waits_for_the_map_and_has_none_once_that_is_stale(truck):
     truck.mapped_ns = 1 * S
     truck.film(1, 2.5, 3.5)
     assert [shot.map_from_world and shot.map_from_world.xyz[0] for shot in truck.shots] == [100, 100, None]
+
+
+def test_devices_past_the_limit_are_left_out_and_the_radios_distrusted_until_that_is_over(truck):
+    truck.tree.fix("left", "base_link", Pose())
+    truck.start().drive(1000)
+    truck.film(1)
+
+    def hear(t_s, devices):
+        for number in range(devices):
+            truck.ranges.add(
+                encode.range(Range(t_s * S, "left", f"tag{number}", 5, (0, 0, 0)), "left"), t_s * S
+            )
+        truck.ranges.place()
+        return truck.ranges.trouble([])
+
+    assert hear(1, 1000) is None
+    assert "over 1,000 devices" in hear(2, 1500)
+    assert len(truck.readings) == 2000
+    assert hear(31, 5) and hear(61, 5) is None

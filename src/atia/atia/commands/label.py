@@ -1,6 +1,5 @@
 """`atia label`."""
 
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,9 @@ import typer
 
 from atia.cli import EXIT_INTERRUPTED, report_error
 from atia.config import load_config
-from atia.labelling import Setup, label_recording
+from atia.fleet.dispatch import label_side_by_side
+from atia.fleet.local import most_workers
+from atia.labelling import Setup, label_in_turn
 from atia.setting_options import ConfigFile, override, with_setting_options
 from atia.summary import print_next_steps, print_outcomes
 from atia.terminal import progress_bar, stopping_gently
@@ -36,6 +37,13 @@ def label(
     registry: RegistryFile = None,
     video: Annotated[bool, typer.Option("--video", help="Draw an annotated video into OUT/videos.")] = False,
     redo: Annotated[bool, typer.Option("--redo", help="Replace the labels of recordings in OUT.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Recordings to label at once.  [default: one on each core]")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="[ADDRESS]", help="Use a Ray cluster: at HOST:PORT, or else on this machine."),
+    ] = None,
     **settings: Any,
 ) -> None:
     """Label recordings into a dataset.
@@ -45,7 +53,8 @@ def label(
     """
     configuration = override(load_config(config), settings)
     check_key_is_outside(configuration.key_file, out)
-    label_into(out, recordings, Setup.load(configuration, rig, registry), redo=redo, video=video, advise=True)
+    setup = Setup.load(configuration, rig, registry)
+    label_into(out, recordings, setup, redo=redo, video=video, advise=True, workers=workers, ray=ray)
 
 
 def label_into(
@@ -56,6 +65,8 @@ def label_into(
     redo: bool = False,
     video: bool = False,
     advise: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
 ) -> None:
     runs: dict[int, Run] = {}
     failures = 0
@@ -63,21 +74,20 @@ def label_into(
         if (keep_days := setup.policy().keep_days) and (frames := expire(dataset, keep_days)):
             typer.echo(f"Deleted {frames:,} frames that had been kept for {keep_days:g} days.")
         with stopping_gently() as stop:
-            for path in recordings:
-                if stop.is_set():
-                    break
-                started_s = time.monotonic()
-                try:
-                    with progress_bar(f"Labelling {path.name}") as on_progress:
-                        outcomes = label_recording(
-                            path, dataset, setup, redo=redo, stop=stop, on_progress=on_progress
-                        )
-                except InputError as error:
-                    report_error(error if str(path) in str(error) else f"{path}: {error}")
+            crew = _crew(len(recordings), setup, workers, ray)
+            if crew == 1:
+                labelled = label_in_turn(recordings, dataset, setup, redo, stop)
+            else:
+                labelled = label_side_by_side(recordings, dataset, setup, crew, redo, stop)
+            for path, outcomes, seconds, fault in labelled:
+                if fault:
+                    report_error(fault if str(path) in fault else f"{path}: {fault}")
                     failures += 1
                 else:
-                    print_outcomes(path, dataset, outcomes, time.monotonic() - started_s)
+                    print_outcomes(path, dataset, outcomes, seconds)
                     runs |= {outcome.run.id: outcome.run for outcome in outcomes}
+            if stop.is_set() and crew != 1:
+                typer.echo("Stopped. Run the same command again to label the other recordings.")
             dataset.sweep()
             if dataset.runs():
                 write_tables(dataset, out)
@@ -94,3 +104,16 @@ def label_into(
         raise InputError(f"{failures} of {len(recordings)} recordings could not be labelled; see above.")
     if failures:
         raise typer.Exit(1)
+
+
+def _crew(recordings: int, setup: Setup, workers: int | None, ray: str | None) -> int | str:
+    """A number of processes, or a Ray address."""
+    if workers and ray is not None:
+        raise InputError("give either --workers or --ray, whose cluster has a worker for each of its cores.")
+    if "unusual_route" in setup.config.site.event_kinds:
+        if ray is not None or (workers or 1) > 1:
+            raise InputError(
+                "`unusual_route` learns from each recording for the next, so it takes one worker."
+            )
+        return 1
+    return min(workers or most_workers(), recordings) if ray is None else ray

@@ -29,14 +29,18 @@ def quantize(
     with open_dataset(dataset) as opened:
         weights = local_weights(model) if model else Store(dataset).weights_in_service()
         if not weights or not weights.is_file():
-            raise InputError(f"{model}: no such file" if model else f"{dataset} has no model in service. Give --model.")
+            raise InputError(
+                f"{model}: no such file" if model else f"{dataset} has no model in service. Give --model."
+            )
         curated = curate(opened, CurationSettings())
     with needing_extra("quantizing", "train"):
         from atia_labeler.learning.quantising import quantise
 
         check = quantise(weights, curated.train, curated.validation)
     verdict = f"Not kept, since {check.objection}." if check.objection else f"Kept as {int8_folder(weights)}."
-    console().print(f"Checked INT8 on {check.labels:,} held-out labels. {verdict}", style="bold", soft_wrap=True)
+    console().print(
+        f"Checked INT8 on {check.labels:,} held-out labels. {verdict}", style="bold", soft_wrap=True
+    )
     print_rows(
         (name, f"AP50 {100 * it.ap50:.1f}, recall {100 * it.recall:.1f}, {1000 * it.frame_s:.1f} ms a frame")
         for name, it in (("Float", check.before), ("INT8", check.after))

@@ -63,7 +63,9 @@ class CompiledDetector:
         xywh, scores = output[:4, likely].T.astype(float), best[likely]
         xywh[:, :2] -= xywh[:, 2:] / 2
         classes = output[4:, likely].argmax(axis=0)
-        distinct = cv2.dnn.NMSBoxesBatched(xywh.tolist(), scores.tolist(), classes.tolist(), 0, SAME_OBJECT_IOU)
+        distinct = cv2.dnn.NMSBoxesBatched(
+            xywh.tolist(), scores.tolist(), classes.tolist(), 0, SAME_OBJECT_IOU
+        )
         kept = np.array(distinct, dtype=int)[:MOST_BOXES]
         xywh[:, 2:] += xywh[:, :2]
         return Boxes(xywh[kept], scores[kept].astype(float), self._names[classes[kept]])

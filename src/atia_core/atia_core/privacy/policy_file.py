@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from atia_core.errors import InputError
+from atia_core.limits import MOST_YAML_BYTES, read_whole
 from atia_core.privacy.policy import Names, Policy, Rule
 from atia_core.privacy.schedule import DAY_MIN, Schedule, Span, days_of, span_of
 from atia_core.pseudonyms import PSEUDONYM, Pseudonyms
@@ -160,12 +161,12 @@ class PolicyWatch:
 
     def changed(self) -> bool:
         """Call this as often as you like."""
-        if not self._path or time.monotonic() - self._looked_s < LOOK_EVERY_S:
-            return False
+        if not self._path or 0 <= time.monotonic() - self._looked_s < LOOK_EVERY_S:
+            return False  # A watch that was sent from another machine has looked by another clock.
         before, self._looked_s = self._content, time.monotonic()
         try:
-            self._content = self._path.read_bytes()
-        except OSError as error:
+            self._content = read_whole(self._path, MOST_YAML_BYTES)
+        except (OSError, InputError) as error:
             self._content = str(error)
         if self._content == before:
             return False

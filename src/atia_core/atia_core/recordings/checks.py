@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import starmap
 
 import numpy as np
 
 from atia_core.frame_names import VEHICLE_FRAMES
+from atia_core.limits import SPELL_S, radio_overload
 from atia_core.recordings.placement import Placement
 from atia_core.recordings.source import NS_PER_S, Source
 
@@ -15,8 +17,18 @@ TOLERABLE_SKEW_S = 1.0  # Drivers deliver a burst's result some tenths of a seco
 
 
 def range_faults(source: Source, rig_offset_s: float) -> Iterator[str]:
+    yield from _overload(source)
     yield from _wrong_unit(source)
     yield from _wrong_clock(source, rig_offset_s)
+
+
+def _overload(source: Source) -> Iterator[str]:
+    spells = source.timeline.database.execute(
+        "SELECT count(DISTINCT device), count(DISTINCT anchor), count(*) FROM ranges GROUP BY stamp_ns / ?",
+        (SPELL_S * NS_PER_S,),
+    )
+    if cause := next(filter(None, starmap(radio_overload, spells)), None):
+        yield f"{source.origins.ranges}: {cause}"
 
 
 def _wrong_unit(source: Source) -> Iterator[str]:

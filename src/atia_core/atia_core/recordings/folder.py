@@ -5,6 +5,7 @@ from pathlib import Path
 
 from atia_core.camera_info import CameraFile, fitted
 from atia_core.errors import InputError
+from atia_core.limits import MOST_FRAMES
 from atia_core.picture import Picture
 from atia_core.poses import Pose
 from atia_core.recordings.range_log import FIRST_FRAME_NS, RangeLog, stamp_ns_in
@@ -209,6 +210,11 @@ class Folder(Source):
         elif self.has_detections:
             last_posed = round((self._last_pose_ns - FIRST_FRAME_NS) / NS_PER_S * self._fps)
             self.frame_count = max(last_detected or 0, last_posed) + 1
+            if self.frame_count > MOST_FRAMES:
+                self.faults.append(
+                    f"{self.path}: its detections or poses reach frame {self.frame_count - 1:,}, and the "
+                    f"limit without a video is {MOST_FRAMES:,}; count frames and seconds from 0, or split it"
+                )
         if self._video or self.frame_count:
             # A bare stream does not say how long it is.
             last_ns = self.stamp_ns(self.frame_count - 1) if self.frame_count else 86_400 * NS_PER_S

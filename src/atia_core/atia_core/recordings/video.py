@@ -11,6 +11,7 @@ import cv2
 
 from atia_core.arrays import Pixels
 from atia_core.errors import InputError
+from atia_core.limits import check_image_size
 
 _MOST_FAILED_READS = 300  # OpenCV answers alike for a damaged frame and for the end of the file.
 _MOST_REORDERED = 16  # H.264 and H.265 store a frame at most this far from where it is shown.
@@ -27,6 +28,12 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._capture() as capture:
+            try:
+                check_image_size(
+                    *(int(capture.get(it)) for it in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+                )
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from None
             readable, pixels = capture.read()
             if not readable:
                 raise InputError(

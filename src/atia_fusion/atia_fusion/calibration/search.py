@@ -85,10 +85,8 @@ class Search:
         range_m = convolve1d(_without_nonsense(hearing), [0.25, 0.5, 0.25], mode="nearest")
         heard = maximum_filter1d(hearing.weight > 0, 2 * round(BRIDGED_S / CELL_S) + 1)
         # Sparse readings are interpolated, so neighbouring bins share their noise.
-        noise_m2 = 1 / (
-            CELLS_PER_BIN * np.median(hearing.weight.sum(axis=2) / heard.sum(axis=2).clip(1), axis=0)
-        )
-        noise_m2 = float(np.median(noise_m2.clip(max=4)))
+        weight = CELLS_PER_BIN * np.median(hearing.weight.sum(axis=2) / heard.sum(axis=2).clip(1), axis=0)
+        noise_m2 = float(np.median(1 / weight.clip(0.25)))
         noise_m = float(np.median(hearing.noise_m[hearing.weight.any(axis=2)]))
         self._legs = [
             _Comparison(leg, grids, hearing.t_s[0], range_m, heard, noise_m, noise_m2) for leg in legs

@@ -24,6 +24,7 @@ from atia_fusion.sightings import Vocabulary
 
 EVERY_S = 15.0
 MOST_LEGS = 10
+MOST_DEVICES, MOST_ANCHORS = 64, 12  # The search takes time and memory for each pair of them.
 STAYED_CHANCE = 0.9
 LEAST_MOVE_M = 1.5  # Less is lost in the camera's errors, and the survey takes it up as an offset.
 NEAR_M, FARTHEST_M = 6.0, 30.0
@@ -61,6 +62,7 @@ class AnchorWatch:
         ]
         if not (legs := best_legs(subjects, MOST_LEGS)):
             return
+        hearing = hearing.nearest(MOST_DEVICES, MOST_ANCHORS)
         grids = [
             self._grid(anchor, hearing.t_s, xyz, window)
             for anchor, xyz in zip(hearing.anchors, hearing.anchor_xyz, strict=True)

@@ -7,13 +7,13 @@ import numpy as np
 
 from atia_core.errors import InputError
 from atia_core.layout import CARRIED_M, lay_out
+from atia_core.limits import MOST_ANCHORS
 from atia_core.rig import AnchorMount, Rig
 from atia_core.tables import Row, read_table
 from atia_core.yaml_files import validated
 from atia_fusion.locating.site import Site
 from atia_fusion.survey import CALIBRATED_OFFSET_M
 
-MOST_ANCHORS = 200
 ANCHOR_HEIGHTS_M = (-1.0, 30.0)  # Of the lowest anchor, if the ground is at z = 0.
 _LEVEL = "level"  # The frame of a table that has no heights.
 

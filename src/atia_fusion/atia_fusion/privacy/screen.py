@@ -24,7 +24,7 @@ JUMP_M = 0.2  # A smaller correction of the map is lost in the margins.
 CONSENTED = 0.9  # The chance of its name from which a box is shown in opt-in mode.
 
 SILENT = "the radios hear no device, so they may have failed"
-UNTRUSTED = "the radios' clock or unit is wrong"
+UNTRUSTED = "the radios' clock or unit is wrong, or they are over a limit"
 STALE = "the transform from the map, in which zones are drawn, is missing or stale"
 NO_GROUND = "the camera's height is not known"
 

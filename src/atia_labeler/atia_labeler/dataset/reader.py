@@ -89,11 +89,11 @@ class Dataset:
     def runs(self, *, drafts: bool = False) -> list[Run]:
         return self._runs("draft = ?", drafts)
 
-    def _runs(self, condition: str, value: int) -> list[Run]:
+    def _runs(self, condition: str, *values: object) -> list[Run]:
         found = self.database.execute(
             "SELECT id, recording, camera, name, source, settings, draft, complete, problems, offsets_m "
             f"FROM runs WHERE {condition} ORDER BY id",
-            (value,),
+            values,
         )
         return [
             Run(id_, recording, camera, name, source, json.loads(settings), bool(draft), bool(complete),

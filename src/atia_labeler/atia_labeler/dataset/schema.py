@@ -13,6 +13,7 @@ IMAGES = "images"
 VIDEOS = "videos"
 BAGS = "bags"
 MODELS = "models"
+PARTS = ".parts"  # What workers have labelled, until it is merged.
 REPORT = "report.html"
 FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"Atia")

@@ -15,6 +15,7 @@ from typing import Any
 from atia_core.errors import InputError
 from atia_core.pseudonyms import Pseudonyms, default_key_file
 from atia_labeler.dataset import schema
+from atia_labeler.dataset.catalogue import Catalogue, concealed
 from atia_labeler.dataset.handover import LOST, hand_over
 from atia_labeler.dataset.reader import Dataset, Run
 
@@ -26,30 +27,42 @@ class DatasetWriter(Dataset):
         super().__init__(folder, database)
         self._pseudonyms = pseudonyms
 
-    def find_run(self, recording: str, camera: str, *, draft: bool = False) -> Run | None:
-        wanted = (recording, self._pseudonyms.conceal(camera))
-        return next((run for run in self.runs(drafts=draft) if (run.recording, run.camera) == wanted), None)
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.folder, [*self.runs(), *self.runs(drafts=True)], self._pseudonyms)
 
-    def start_run(self, recording: str, camera: str, source: str, settings: Mapping[str, Any]) -> Run:
-        """Begin afresh. An earlier run of this recording stays in force until the new one is finished."""
-        if settings.get("policy", True) is None and any(run.settings.get("policy") for run in self.runs()):
+    def find_run(self, recording: str, camera: str, *, draft: bool = False) -> Run | None:
+        key = recording, self._pseudonyms.conceal(camera), draft
+        return next(iter(self._runs("(recording, camera, draft) = (?, ?, ?)", *key)), None)
+
+    def check_policy(self, digest: str | None) -> None:
+        if digest is None and any(run.settings.get("policy") for run in self.runs()):
             raise InputError(
                 f"{self.folder} is kept under a privacy policy, and none was given. Give it, or one that "
                 "says `opt_out: []`."
             )
-        earlier = self.find_run(recording, camera)
+
+    def start_run(self, recording: str, camera: str, source: str, settings: Mapping[str, Any]) -> Run:
+        """Begin afresh. An earlier run of this recording stays in force until the new one is finished."""
+        self.check_policy(settings.get("policy", ""))
         camera = self._pseudonyms.conceal(camera)
         source_text = self._pseudonyms.conceal(os.fsencode(source).decode(errors="replace"))
-        name = earlier.name if earlier else _run_name(Path(source_text).stem, recording, camera)
+        name = _run_name(Path(source_text).stem, recording, camera)
+        settings = concealed(settings, self._pseudonyms)
+        return self.add_run(
+            Run(0, recording, camera, name, source_text, dict(settings), False, False, {}, {})
+        )
+
+    def add_run(self, like: Run) -> Run:
+        """The same, for a run of another dataset."""
+        key = like.recording, like.camera
+        earlier = self.find_run(*key)
         with self.database:
-            self.database.execute(
-                "DELETE FROM runs WHERE recording = ? AND camera = ? AND draft", (recording, camera)
-            )
+            self.database.execute("DELETE FROM runs WHERE recording = ? AND camera = ? AND draft", key)
             self.database.execute(
                 "INSERT INTO runs (recording, camera, name, source, settings, draft) VALUES (?,?,?,?,?,?)",
-                (recording, camera, name, source_text, json.dumps(self._concealed(settings)), bool(earlier)),
+                (*key, (earlier or like).name, like.source, json.dumps(like.settings), bool(earlier)),
             )
-        run = self.find_run(recording, camera, draft=bool(earlier))
+        run = self.find_run(*key, draft=bool(earlier))
         assert run
         return run
 
@@ -69,17 +82,15 @@ class DatasetWriter(Dataset):
             self.database.execute(
                 "UPDATE runs SET draft = 0, complete = 1, problems = ?, offsets_m = ? WHERE id = ?",
                 (
-                    *(json.dumps(self._concealed(notes), default=float) for notes in (problems, offsets_m)),
+                    *(
+                        json.dumps(concealed(notes, self._pseudonyms), default=float)
+                        for notes in (problems, offsets_m)
+                    ),
                     run.id,
                 ),
             )
         self.sweep()
-        return next(finished for finished in self.runs() if finished.id == run.id)
-
-    def changed_settings(self, run: Run, settings: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-        """The value then and now of each setting that differs. One that the run did not know is no change."""
-        now = self._concealed(settings)
-        return {name: (then, now[name]) for name, then in run.settings.items() if now.get(name, then) != then}
+        return self._runs("id = ?", run.id)[0]
 
     def add_classes(self, names: Iterable[str]) -> None:
         with self.database:
@@ -109,14 +120,6 @@ class DatasetWriter(Dataset):
         for images in (self.folder / schema.IMAGES).glob("*/"):
             if images.name.isdigit() and images.name not in live:
                 shutil.rmtree(images)
-
-    def _concealed(self, value: Any) -> Any:
-        """`value` as JSON gives it back, without hardware addresses."""
-        if isinstance(value, Mapping):
-            return {self._concealed(key): self._concealed(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._concealed(item) for item in value]
-        return self._pseudonyms.conceal(value) if isinstance(value, str) else value
 
 
 def insert_classes(database: sqlite3.Connection, names: Iterable[str]) -> None:
@@ -152,6 +155,9 @@ def write_dataset(folder: Path, pseudonyms: Pseudonyms) -> Iterator[DatasetWrite
         database.execute("PRAGMA synchronous = NORMAL")  # A power cut may undo the last commit, and no more.
         writer = DatasetWriter(folder, database, pseudonyms)
         writer.check_key(pseudonyms)
+        shutil.rmtree(
+            folder / schema.PARTS, ignore_errors=True
+        )  # No erasure would reach what a kill left there.
         writer.sweep()
         yield writer
         writer.sweep()

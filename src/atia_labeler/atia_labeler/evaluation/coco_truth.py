@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
 
 from atia_core.errors import InputError
+from atia_core.limits import MOST_JSON_BYTES, read_whole
 from atia_labeler.dataset.reader import Run
 from atia_labeler.evaluation.truth import TrueFrame, TrueObject, Truth, atia_class
 
@@ -80,7 +81,7 @@ def read_coco_truth(
 
 def _parse(path: Path) -> _CocoFile:
     try:
-        return _CocoFile.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return _CocoFile.model_validate_json(read_whole(path, MOST_JSON_BYTES).decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8.") from None
     except ValidationError as error:

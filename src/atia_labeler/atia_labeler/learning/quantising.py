@@ -4,10 +4,10 @@ import logging
 import shutil
 import time
 import warnings
-from contextlib import contextmanager, redirect_stdout
-from io import StringIO
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from statistics import fmean, median
 
@@ -58,7 +58,9 @@ def quantise(weights: Path, calibration: Sequence[Example], validation: Sequence
     if not (exact := float_export(weights)):
         raise InputError(f"{weights} cannot be exported. It takes the .pt file of an Ultralytics detector.")
     if (labels := sum(len(it.labels) for it in validation)) < LEAST_LABELS or not calibration:
-        raise InputError(f"the check takes {LEAST_LABELS} held-out labels, and there are {labels}. Label more.")
+        raise InputError(
+            f"the check takes {LEAST_LABELS} held-out labels, and there are {labels}. Label more."
+        )
     folder = int8_folder(weights)
     if folder.exists() and not (folder / CARD).exists():
         raise InputError(f"{folder} is in the way, and is not Atia's. Move it.")
@@ -84,7 +86,9 @@ def _calibrated(export: Export, examples: Sequence[Example]) -> openvino.Model:
     # The head joins pixels and scores in one tensor, which eight bits cannot hold both of.
     operations = [(it.get_friendly_name(), it.get_type_name()) for it in network.get_ordered_ops()]
     head = [name for name, kind in operations if kind == "Sigmoid"][-1].partition("/")[0]
-    exact = [name for name, kind in operations if kind == "Sigmoid" or name.startswith((f"{head}/", f"{head}.dfl"))]
+    exact = [
+        name for name, kind in operations if kind == "Sigmoid" or name.startswith((f"{head}/", f"{head}.dfl"))
+    ]
     with _hushed():
         import nncf
 

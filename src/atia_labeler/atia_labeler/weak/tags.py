@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 
 from atia_core.classes import class_called
 from atia_core.errors import InputError
+from atia_core.limits import check_image_size
 from atia_core.tables import Row, printable, read_table
 from atia_labeler.examples import Example, Wanted
 
@@ -52,6 +53,9 @@ def _size(image: Path, row: Row) -> tuple[int, int]:
         with Image.open(image) as opened:
             width, height = opened.size
             turned = opened.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
+        check_image_size(width, height)
+    except InputError as error:
+        raise row.error(str(error)) from None
     except FileNotFoundError:
         raise row.error(f"there is no {image}; paths start from the table's folder") from None
     except (OSError, ImportError, Image.DecompressionBombError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from atia_core.errors import InputError
+from atia_core.limits import check_message_size
 from atia_core.recordings.storage.base import CUT_SHORT, DAMAGED, Address, BagFile, Entry
 from atia_core.recordings.storage.compression import CODECS, inflate
 
@@ -23,6 +24,7 @@ class Span(NamedTuple):
 
     def take(self, offset: int, size: int) -> bytes:
         self.require(offset + size)
+        check_message_size(size)
         self.stream.seek(offset)
         return self.stream.read(size)
 
@@ -85,6 +87,7 @@ class ChunkedFile(BagFile):
     def _inflate(self, chunk: tuple[str, int, int]) -> bytes:
         if self._inflated[0] != chunk:
             codec, offset, size = chunk
+            check_message_size(size)
             self.file.seek(offset)
             self._inflated = chunk, inflate(codec, self.file.read(size))
         return self._inflated[1]

@@ -3,9 +3,12 @@
 import bz2
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from typing import Any
 
 import lz4.frame
+
+from atia_core.limits import check_message_size
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -19,6 +22,7 @@ CODECS: dict[str, Callable[[], Any]] = {
     "bz2": bz2.BZ2Decompressor,
 }
 PIECE_BYTES = 1 << 16
+INFLATED_PIECE_BYTES = 1 << 22  # Even one piece may inflate to gigabytes.
 
 
 def inflate_pieces(codec: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -26,8 +30,8 @@ def inflate_pieces(codec: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
     decompressor = CODECS[codec]()
     try:
         for piece in pieces:
-            while piece:
-                yield decompressor.decompress(piece)
+            while piece or not decompressor.needs_input:
+                yield decompressor.decompress(piece, max_length=INFLATED_PIECE_BYTES)
                 piece = b""
                 if decompressor.eof:
                     piece, decompressor = decompressor.unused_data, CODECS[codec]()
@@ -37,4 +41,8 @@ def inflate_pieces(codec: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 def inflate(codec: str, data: bytes) -> bytes:
     pieces = (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
-    return b"".join(inflate_pieces(codec, pieces))
+    inflated = BytesIO()
+    for piece in inflate_pieces(codec, pieces):
+        inflated.write(piece)
+        check_message_size(inflated.tell())
+    return inflated.getvalue()

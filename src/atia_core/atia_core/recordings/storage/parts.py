@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from atia_core.errors import InputError
+from atia_core.limits import check_message_size
 from atia_core.recordings.storage.base import CUT_SHORT, Address, BagFile, Entry, Topic
 from atia_core.recordings.storage.compression import PIECE_BYTES, ZSTD_MAGIC, inflate, inflate_pieces
 from atia_core.recordings.storage.mcap import McapFile
@@ -64,8 +65,9 @@ class Parts:
 
     def read(self, part: int, address: Address, limit: int | None = None) -> bytes:
         """A message, or at least its first `limit` bytes."""
-        file = self._file(part)
-        data = file.read(address._replace(size=min(address.size, limit or address.size)))
+        file, size = self._file(part), min(address.size, limit or address.size)
+        check_message_size(size)
+        data = file.read(address._replace(size=size))
         if data.startswith(ZSTD_MAGIC):  # Each message was compressed by itself.
             return inflate("zstd", data if len(data) == address.size else file.read(address))
         return data
