@@ -13,7 +13,7 @@ from atia_core.records import Frame, Range
 from atia_core.simulation import FIELD, SimulatedRadio
 
 CAMERA = Pose.from_rpy((0, 0, 2.5), 0, 0.1, 0) @ BODY_FROM_OPTICAL
-ANCHORS = {
+PLACES = {
     "left": (0.0, 1.0, 2.0),
     "right": (0.0, -1.0, 2.0),
     "rear": (-3.0, 0.0, 2.0),
@@ -35,7 +35,7 @@ class Crowd:
     """People who keep pace with the vehicle, all in view, and who cross each other's paths."""
 
     def __init__(self, count: int, lens: Lens, anchors: int, ranges_hz: float = 3, seed: int = 0) -> None:
-        self.lens, self.anchors = lens, dict(islice(ANCHORS.items(), anchors))
+        self.lens, self.anchors = lens, dict(islice(PLACES.items(), anchors))
         self._random, self._radio = np.random.default_rng(seed), SimulatedRadio(FIELD, seed)
         self._middles = np.column_stack([np.linspace(12, 32, count), np.zeros(count)])
         self._reach_m = np.column_stack([np.full(count, 2.0), 0.45 * self._middles[:, 0]])
@@ -62,16 +62,16 @@ class Crowd:
         body, feet, due = body_at(t_s), self.feet(t_s), round(t_s * self._readings_hz)
         for device, anchor in islice(self._links, due - self._measured):
             x, y, _ = feet[device]
-            ends = body.apply(ANCHORS[anchor]), f"tag{device:02}", body.apply((x, y, 1.0))
+            ends = body.apply(PLACES[anchor]), f"tag{device:02}", body.apply((x, y, 1.0))
             if reading := self._radio.measure(stamp_ns, anchor, *ends):
                 yield reading
         self._measured = due
 
-    def stream(self, seconds: float, fps: float) -> Iterator[Frame | Range]:
+    def stream(self, seconds: float, fps: float, every: int = 1) -> Iterator[Frame | Range]:
+        """The detector finds one person in `every`."""
         for index in range(round(seconds * fps)):
             t_s = index / fps
             stamp_ns, pose = round((1 + t_s) * 1e9), (body_at(t_s) @ CAMERA).matrix()
             yield from self.ranges(t_s, stamp_ns - 10**7)
-            yield Frame(
-                "crowd", "camera", index, stamp_ns, t_s, self.lens, pose, CAMERA.xyz[2], None, self.boxes(t_s)
-            )
+            where, boxes = (self.lens, pose, CAMERA.xyz[2]), self.boxes(t_s)[::every]
+            yield Frame("crowd", "camera", index, stamp_ns, t_s, *where, detections=boxes)

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 from pathlib import Path
 from threading import Thread
 
@@ -23,50 +23,18 @@ import cv2
 import numpy as np
 import psutil
 import rclpy
+from crowd import CAMERA, PLACES, Crowd, body_at, lens_of
 from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
 from rclpy.serialization import deserialize_message, serialize_message
 
 from atia import SAMPLE
-from atia_core.arrays import Floats
-from atia_core.boxes import Boxes
-from atia_core.lens import Lens
 from atia_core.nodes.messages import encode, message_type
 from atia_core.picture import Picture
-from atia_core.poses import BODY_FROM_OPTICAL, Pose
 from atia_core.recordings import open_recording
-from atia_core.simulation import FIELD, SimulatedRadio
 from atia_labeler.dataset.reader import open_dataset
 
 PROFILE = Path(__file__).parents[1] / "launch" / "fastdds.xml"
-CAMERA = Pose.from_rpy((0, 0, 2.5), 0, 0.1, 0) @ BODY_FROM_OPTICAL
-ANCHORS = {"left": (0.0, 1.0, 2.0), "right": (0.0, -1.0, 2.0), "rear": (-3.0, 0.0, 2.0)}
-SPEED_MPS = 1.0
-CORNERS_M = np.array(list(product((-0.17, 0.17), (-0.28, 0.28), (0, 1.72))))
-
-
-class Crowd:
-    """People who keep pace with the vehicle, all in view, and who cross each other's paths."""
-
-    def __init__(self, count: int, lens: Lens) -> None:
-        self._lens, self._random = lens, np.random.default_rng(0)
-        self._middles = np.column_stack([np.linspace(12, 32, count), np.zeros(count)])
-        self._reach_m = np.column_stack([np.full(count, 2.0), 0.45 * self._middles[:, 0]])
-        self._rates = self._random.uniform(0.4, 1.0, (count, 2)) / self._reach_m
-        self._phases = self._random.uniform(0, 2 * np.pi, (count, 2))
-
-    def feet(self, t_s: float) -> Floats:
-        """In the vehicle's frame."""
-        xy = self._middles + self._reach_m * np.sin(self._rates * t_s + self._phases)
-        return np.column_stack([xy, np.zeros(len(xy))])
-
-    def boxes(self, t_s: float) -> Boxes:
-        pose = CAMERA.matrix()
-        corners = (self.feet(t_s)[:, None] + CORNERS_M - pose[:3, 3]) @ pose[:3, :3]
-        pixels = self._lens.project(corners.reshape(-1, 3)).reshape(-1, 8, 2)
-        xyxy = np.hstack([pixels.min(axis=1), pixels.max(axis=1)]) + self._random.normal(
-            0, 1, (len(pixels), 4)
-        )
-        return Boxes(xyxy, np.full(len(xyxy), 0.9), np.full(len(xyxy), "person", dtype=object))
+ANCHORS = 3
 
 
 class Vehicle:
@@ -77,9 +45,8 @@ class Vehicle:
         """When its labels were published, by DDS's own stamp, and when they were in hand here."""
         self.named: list[int] = []
         self._options, self.node = options, rclpy.create_node("vehicle")
-        width, height = options.size
-        self._lens = Lens(width, height, 0.7 * width, 0.7 * width, width / 2, height / 2)
-        self._crowd, self._radio = Crowd(options.devices, self._lens), SimulatedRadio(FIELD)
+        self._lens = lens_of(*options.size)
+        self._crowd = Crowd(options.devices, self._lens, ANCHORS, options.ranges_hz)
         self._image_type = "sensor_msgs/CompressedImage" if options.jpeg else "sensor_msgs/Image"
         topics = {
             "images": (self._image_type, "camera/image_raw" + "/compressed" * options.jpeg),
@@ -112,19 +79,13 @@ class Vehicle:
     def drive(self) -> None:
         """All of a frame's messages are ready before its image leaves, so making them is not timed."""
         options, images = self._options, cycle(self._images())
-        links, measured = cycle(product(range(options.devices), ANCHORS)), 0
         start_s, start_ns = time.monotonic() + 0.1, time.time_ns() + 10**8
         for index in range(round(options.seconds * options.fps)):
             t_s = index / options.fps
-            stamp_ns, body = start_ns + round(t_s * 1e9), Pose((SPEED_MPS * t_s, 0, 0))
-            header, feet = encode.header(stamp_ns, "camera_optical"), self._crowd.feet(t_s)
-            due = round(t_s * options.ranges_hz * options.devices * len(ANCHORS))
-            for device, anchor in islice(links, due - measured):
-                x, y, _ = feet[device]
-                ends = body.apply(ANCHORS[anchor]), f"tag{device:02}", body.apply((x, y, 1.0))
-                if reading := self._radio.measure(stamp_ns - 10**7, anchor, *ends):
-                    self._out["ranges"].publish(encode.range(reading, anchor))
-            measured, image = due, next(images)
+            stamp_ns, body = start_ns + round(t_s * 1e9), body_at(t_s)
+            header, image = encode.header(stamp_ns, "camera_optical"), next(images)
+            for reading in self._crowd.ranges(t_s, stamp_ns - 10**7):
+                self._out["ranges"].publish(encode.range(reading, reading.anchor))
             image = b"".join(
                 [image[:4], struct.pack("<iI", *divmod(stamp_ns, 10**9)), memoryview(image)[12:]]
             )
@@ -179,9 +140,10 @@ def watch(launch: psutil.Process, usage: dict[str, list[tuple[float, float]]]) -
 
 
 def run(options: argparse.Namespace, folder: Path) -> None:
+    vehicle_anchors = islice(PLACES.items(), ANCHORS)
     rig = f"cameras: {{camera: {{parent: base_link, xyz: {list(CAMERA.xyz)}, "
     rig += f"optical_xyzw: {list(CAMERA.xyzw)}, height_m: {CAMERA.xyz[2]}}}}}\nanchors:\n"
-    rig += "".join(f"  {name}: {{parent: base_link, xyz: {list(xyz)}}}\n" for name, xyz in ANCHORS.items())
+    rig += "".join(f"  {name}: {{parent: base_link, xyz: {list(xyz)}}}\n" for name, xyz in vehicle_anchors)
     (folder / "rig.yaml").write_text(rig)
     arguments = [f"rig:={folder}/rig.yaml", f"dataset:={folder}/dataset", "detections:=camera/detections"]
     arguments += ["camera:=false", "ranging:=false", "rviz:=false", f"lag:={options.lag}"]

@@ -22,6 +22,7 @@ from atia_core.registry import Carrier, Registry
 from atia_fusion.proposers.radio import RadioProposer
 from atia_labeler.dataset.frame_writer import FrameWriter
 from atia_labeler.dataset.writer import write_dataset
+from atia_labeler.evaluation.detections import Ranking
 from atia_labeler.examples import Example
 from atia_labeler.settings import LabelerSettings
 
@@ -97,6 +98,18 @@ class Scene:
             size, others = (frame.lens.width, frame.lens.height), [row for row in rows if not wanted(row)]
             examples.append(Example(image, size, self.boxes(filter(wanted, rows)), self.boxes(others).xyxy))
         return examples
+
+    def error(self, rows_by_frame: list[list[Row]]) -> float:
+        """100 - F1, of precision against all people and recall of those who are clearly seen."""
+        found = [self.boxes({**row, "score": 1} for row in rows) for rows in rows_by_frame]
+        precision = Ranking.of("person", self.examples(), found).right.mean()
+        recall = Ranking.of("person", self.examples(lambda row: row["seen"] == "clear"), found).recall()
+        return float(100 - 200 * precision * recall / (precision + recall))
+
+    def error_of(self, dataset: Path) -> float:
+        """Of its training labels."""
+        by_frame = self.by_frame(dataset / "labels.csv")
+        return self.error([[row for row in rows if row["use"] == "train"] for rows in by_frame])
 
     def true_rows(self, only: Collection[str] = ()) -> list[list[Row]]:
         return [

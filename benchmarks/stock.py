@@ -39,7 +39,7 @@ def validate(
     weights: Path, examples: Sequence[Example], px: int = IMAGE_PX
 ) -> dict[str, tuple[float, float]]:
     """Each class's AP50 and AP50-95, in per cent. It knows no ignore regions."""
-    model = _yolo(weights)
+    model = load(weights)
     with tempfile.TemporaryDirectory(dir=weights.parent) as scratch:
         data = write_data(Path(scratch), model.names, val=examples)
         scores = model.val(data=data, imgsz=px, plots=False, project=scratch).box
@@ -47,7 +47,7 @@ def validate(
     return {model.names[number]: (100 * float(ap50), 100 * float(ap)) for number, ap50, ap in rows}
 
 
-def _yolo(model: Path | str):
+def load(model: Path | str):
     from atia_core.detectors.quiet_ultralytics import YOLO, ultralytics
 
     (ultralytics.utils.USER_CONFIG_DIR / "Arial.ttf").touch()  # Or it would be downloaded.
@@ -59,7 +59,7 @@ if __name__ == "__main__":
 
     data, out, threads = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
     os.environ["ULTRALYTICS_SAFE_LOAD"] = "0"
-    model = _yolo("yolo11n.yaml")
+    model = load("yolo11n.yaml")
     if threads:
         model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
     model.train(data=data, project=out.parent, name=out.name, exist_ok=True, val=False, plots=False, **RECIPE)

@@ -21,5 +21,5 @@ if __name__ == "__main__":
     results = YOLO(model, task="detect").track(video, stream=True, verbose=False, **options)
     list(islice(results, WARM_UP))
     started_s = time.monotonic()
-    boxes = [len(result.boxes) for result in islice(results, int(frames))]
-    print(len(boxes) / (time.monotonic() - started_s), sum(boxes) / len(boxes))
+    count = sum(1 for _ in islice(results, int(frames)))
+    print(count / (time.monotonic() - started_s))

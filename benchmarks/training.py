@@ -20,6 +20,7 @@ from statistics import fmean, geometric_mean
 
 import numpy as np
 import stock
+from measuring import show
 from scenes import Row, Scene, read_rows
 
 from atia_core.boxes import Boxes
@@ -97,10 +98,6 @@ def from_elsewhere() -> Path:
 
 def found_by(weights: Path, scene: Scene = PETS_B) -> list[Boxes]:
     return detect_all(load_detector("ultralytics", str(weights)), scene.examples(), 0.001)
-
-
-def show(*cells: object) -> None:
-    print("|", " | ".join(f"{it:.1f}" if isinstance(it, float) else str(it) for it in cells), "|", flush=True)
 
 
 def part_stock() -> None:
@@ -193,9 +190,9 @@ def part_loop() -> None:
     options = ["--start-model", "yolo11n.yaml", "--image-px", stock.IMAGE_PX, "--promote", "auto"]
     atia(dataset, "learn", dataset, PETS_A.recording(detections=weak), *options)
     show("The weak detections at their best threshold", _at_best(PETS_B, weak)[0])
-    show("Atia on the weak detections", _error_of(labelled(PETS_B.recording(detections=weak))))
+    show("Atia on the weak detections", PETS_B.error_of(labelled(PETS_B.recording(detections=weak))))
     learnt = labelled(PETS_B.recording(), "--model", dataset / "models/0001/best.pt", name="_learnt")
-    show("Atia on the model of one round", _error_of(learnt))
+    show("Atia on the model of one round", PETS_B.error_of(learnt))
 
 
 def part_transfer() -> None:
@@ -263,26 +260,11 @@ def _misses(found: list[Boxes]) -> list[float]:
     return [100 * float(it) for it in figures]
 
 
-def _error(scene: Scene, rows_by_frame: list[list[Row]]) -> float:
-    """100 - F1, of precision against all people and recall of those who are clearly seen."""
-    found = [scene.boxes({**row, "score": 1} for row in rows) for rows in rows_by_frame]
-    precision = Ranking.of("person", scene.examples(), found).right.mean()
-    recall = Ranking.of("person", scene.examples(lambda row: row["seen"] == "clear"), found).recall()
-    return float(100 - 200 * precision * recall / (precision + recall))
-
-
-def _error_of(dataset: Path) -> float:
-    return _error(
-        PETS_B,
-        [[row for row in rows if row["use"] == "train"] for rows in PETS_B.by_frame(dataset / "labels.csv")],
-    )
-
-
 def _at_best(scene: Scene, detections: str) -> tuple[float, list[list[Row]]]:
     """The people above the threshold that the truth shows to be best, which flatters this baseline."""
     people = [[row for row in rows if row["class"] == "person"] for rows in scene.by_frame(detections)]
     tries = [[[row for row in rows if float(row["score"]) >= it] for rows in people] for it in THRESHOLDS]
-    return min(((_error(scene, rows), rows) for rows in tries), key=lambda it: it[0])
+    return min(((scene.error(rows), rows) for rows in tries), key=lambda it: it[0])
 
 
 if __name__ == "__main__":

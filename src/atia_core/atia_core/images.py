@@ -97,7 +97,7 @@ def _other_format(encoded: bytes, format_name: str) -> Picture:
     try:
         check_image_size(*_size_by_header(encoded))
         pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
-    except (cv2.error, OSError, ValueError):
+    except (cv2.error, OSError, ValueError, ImportError):  # Ultralytics has Pillow try a plug-in for HEIF.
         pixels = None
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"an image in the format {format_name!r} is corrupt, or neither JPEG nor PNG")

@@ -9,11 +9,12 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
+from atia_core.boxes import iou
 from atia_core.health import Level, Setbacks
 from atia_core.picture import Picture
 from atia_core.poses import Pose
 from atia_core.recordings.bag_writer import encode
-from atia_core.records import Arrival, Range, RunState
+from atia_core.records import Arrival, Range, RunState, as_boxes
 from atia_fusion.early import Belief
 from atia_fusion.live import outlet
 from atia_fusion.live.detector_status import detector_status
@@ -310,3 +311,19 @@ def test_radios_on_another_clock_mask_everything(yard, tmp_path):
     engine.close()
     assert {final.frame.masked for final in results.finals} == {1}
     assert "clock or unit is wrong" in engine.discretion.status().message
+
+
+@pytest.mark.parametrize(("fusion", "looks"), [({}, range(120, 121)), ({"key_frames": True}, range(20, 40))])
+def test_a_live_model_looks_at_every_frame_unless_it_is_told_not_to(yard, monkeypatch, fusion, looks):
+    looked = []
+    monkeypatch.setattr(StoredProposer, "runtime", "drawn")
+    monkeypatch.setattr(
+        StoredProposer, "propose", lambda _, frame: looked.append(frame.index) or frame.detections
+    )
+    engine, results = start(fusion=fusion)
+    feed(engine, yard.records())
+    engine.close()
+    assert len(looked) in looks
+    for early in results.earlies[10:]:
+        truth = yard.box(yard.ann, early.frame.t_s)
+        assert iou(as_boxes(early.labels).xyxy, truth[None]).max() > 0.6

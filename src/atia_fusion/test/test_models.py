@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from atia_core.boxes import iou
-from atia_core.detectors.loading import load_detector
+from atia_core.detectors.loading import load_detector, load_fastest
 from atia_core.errors import InputError
 from atia_core.picture import Picture
 from atia_core.recordings import open_recording
@@ -36,31 +36,48 @@ def refuse(event, arguments):
         attempts.append(str(arguments[:2]))
         raise OSError("no network in this test")
 sys.addaudithook(refuse)
-
+"""
+DETECTING = """
 import cv2, numpy, torch
 from atia_core.detectors.loading import library_of, load_detector
 threads = [cv2.getNumThreads(), torch.get_num_threads()]
 load_detector(library_of(sys.argv[1]), sys.argv[1]).detect([numpy.zeros((96, 128, 3), "uint8")], 0.5)
 kept = threads == [cv2.getNumThreads(), torch.get_num_threads()]
-print(json.dumps({"attempts": attempts, "threads kept": kept}))
+assert kept
+"""
+# The export runs here, where it is watched, and not in a process of its own.
+EXPORTING = """
+import os, pathlib
+from atia_core.detectors.export_job import export
+(folder := pathlib.Path(os.environ["HOME"], "export")).mkdir()
+export(pathlib.Path(sys.argv[1]), folder)
+import nncf
+assert (folder / "network.xml").exists() and not folder.with_name("intel").exists()
+"""
+FROM_THE_CACHE = """
+import numpy
+from atia_core.detectors.loading import load_fastest
+detector = load_fastest("ultralytics", sys.argv[1])
+assert len(detector.detect([numpy.zeros((96, 128, 3), "uint8")], 0)[0]) and detector.runtime == "OpenVINO"
+assert "torch" not in sys.modules
 """
 
 
-def assert_runs_silently(model, folder):
+def assert_runs_silently(model, folder, program=DETECTING):
     environment = {
-        k: v for k, v in os.environ.items() if not k.startswith(("PYTEST", "YOLO", "OMP", "HF_HUB_DIS"))
+        k: v for k, v in os.environ.items() if not k.startswith(("PYTEST", "YOLO", "OMP", "HF_HUB_DIS", "CI"))
     }
     working = folder / "working"
     working.mkdir()
     run = subprocess.run(
-        [sys.executable, "-c", WATCHED_RUN, model],
+        [sys.executable, "-c", WATCHED_RUN + program + "print(json.dumps(attempts))", model],
         cwd=working,
-        env=environment | {"XDG_CACHE_HOME": str(folder / "cache")},
+        env=environment | {"HOME": str(folder)},
         capture_output=True,
         text=True,
     )
     assert run.returncode == 0, run.stderr
-    assert json.loads(run.stdout) == {"attempts": [], "threads kept": True}
+    assert json.loads(run.stdout) == []
     assert not list(working.iterdir())
 
 
@@ -116,6 +133,37 @@ def test_ultralytics_uses_no_network_leaves_no_files_and_keeps_the_threads(tmp_p
 
 
 @needs_ultralytics
+def test_exporting_uses_no_network_either(tmp_path):
+    assert_runs_silently(random_weights("yolo11n", tmp_path), tmp_path, EXPORTING)
+
+
+@needs_ultralytics
+@pytest.mark.parametrize("architecture", ["yolo11n", "yolo26n"])
+def test_an_export_gives_the_boxes_of_its_weights_and_is_then_run_without_torch(
+    architecture, frame, tmp_path
+):
+    weights = random_weights(architecture, tmp_path)
+    fast, plain = load_fastest("ultralytics", weights), load_detector("ultralytics", weights)
+    if plain.device != "cpu":
+        pytest.skip("a GPU runs the weights themselves")
+    fast._core.set_property(
+        "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+    )  # Random weights amplify any rounding.
+    for image, side_px in ((frame.picture.pixels(), None), (frame.picture.pixels()[:333, :100], 160)):
+        (found,), (expected,) = (it.detect([image], 0.03, side_px) for it in (fast, plain))
+        expected = expected[(expected.xyxy[:, 2:] > expected.xyxy[:, :2]).all(axis=1)]
+        same = (iou(expected.xyxy, found.xyxy) > 0.98) & (expected.names[:, None] == found.names)
+        same &= np.abs(expected.scores[:, None] - found.scores) < 2e-3
+        assert len(expected) > 10 and same.any(axis=1).mean() > 0.97  # A few lie just at a threshold.
+    assert_runs_silently(weights, tmp_path, FROM_THE_CACHE)
+
+
+@needs_ultralytics
+def test_a_model_that_is_no_plain_detector_is_left_to_ultralytics(tmp_path):
+    assert load_fastest("ultralytics", random_weights("yolo11n-seg", tmp_path)).runtime == "Ultralytics"
+
+
+@needs_ultralytics
 @pytest.mark.parametrize(
     ("content", "message"),
     [(None, "no such file"), (b"", "cannot load"), (pickle.dumps(json.JSONDecoder, 2), "cannot load.*types")],
@@ -125,13 +173,11 @@ def test_unusable_weights_are_refused_by_name(tmp_path, content, message):
     if content is not None:
         (tmp_path / "best.pt").write_bytes(content)
     with pytest.raises(InputError, match=f"best.pt: .*{message}"):
-        load_detector("ultralytics", str(tmp_path / "best.pt"))
+        load_fastest("ultralytics", str(tmp_path / "best.pt"))
 
 
 @needs_ultralytics
 def test_published_weights_go_to_the_cache_and_a_failed_download_says_where(monkeypatch, tmp_path):
-    from atia_core.detectors import yolo
-
     asked = []
 
     def offline(url, file, **_):
@@ -139,10 +185,10 @@ def test_published_weights_go_to_the_cache_and_a_failed_download_says_where(monk
         raise ConnectionError
 
     monkeypatch.setattr("ultralytics.utils.downloads.safe_download", offline)
-    monkeypatch.setattr(yolo, "CACHE", tmp_path)
-    with pytest.raises(InputError, match=f"download failed.*put it in {tmp_path}/weights"):
-        load_detector("ultralytics", "yolo26n.pt")
-    assert asked == [("yolo26n.pt", tmp_path / "weights/yolo26n.pt")]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(InputError, match=f"download failed.*put it in {tmp_path}/atia/weights"):
+        load_fastest("ultralytics", "yolo26n.pt")
+    assert asked == [("yolo26n.pt", tmp_path / "atia/weights/yolo26n.pt")]
 
 
 @pytest.fixture(scope="module")
@@ -184,7 +230,8 @@ def test_detr_finds_the_samples_people(detr_proposer, frame, people_xyxy):
 def test_looking_again_gives_boxes_in_the_whole_image_only_where_asked(detr_proposer, frame, people_xyxy):
     pixels = cv2.copyMakeBorder(frame.picture.pixels(), 2000, 0, 3000, 0, cv2.BORDER_CONSTANT)
     expected = people_xyxy[:2] + (3000, 2000) * 2
-    found = detr_proposer.look_again(replace(frame, picture=Picture(pixels=pixels)), expected + 10)
+    lens = replace(frame.lens, width=pixels.shape[1], height=pixels.shape[0])
+    found = detr_proposer.look_again(replace(frame, lens=lens, picture=Picture(pixels=pixels)), expected + 10)
     assert best_overlaps(expected, found).min() > 0.7
     assert iou(found.xyxy, expected + 10).max(axis=1).min() > 0
 

@@ -157,7 +157,7 @@ def test_addresses_in_paths_and_settings_are_concealed(street):
     run = street.store(street.frames(1), source="/logs/00-1b-63-04-45-e6.bag", settings=settings)
     assert "0445e6" not in repr(run).replace(":", "").replace("-", "")
     with street.writer() as dataset:
-        assert dataset.changed_settings(run, settings) == {}
+        assert dataset.catalogue().changed_settings(run, settings) == {}
 
 
 def test_old_labels_stay_until_their_replacement_is_complete(street):

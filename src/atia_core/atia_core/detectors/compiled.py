@@ -58,7 +58,7 @@ class CompiledDetector:
     def _decode(self, output: Floats, least_score: float) -> Boxes:
         """The rows are each box's middle, width and height, and then a score for each class."""
         best = output[4:].max(axis=0)
-        likely = np.flatnonzero(best > least_score)
+        likely = np.flatnonzero((best > least_score) & (output[2] > 0) & (output[3] > 0))
         likely = likely[np.argsort(-best[likely], kind="stable")[:MOST_CANDIDATES]]
         xywh, scores = output[:4, likely].T.astype(float), best[likely]
         xywh[:, :2] -= xywh[:, 2:] / 2
