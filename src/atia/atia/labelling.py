@@ -36,7 +36,7 @@ from atia_labeler.dataset.writer import DatasetWriter
 from atia_labeler.erasure.leftovers import remove_earlier_images
 
 # These proposers spend their time outside Python's lock, so they work while hindsight does.
-OVERLAPPED = ("ultralytics", "hub", "motion")
+OVERLAPPED = ("ultralytics", "hub")
 AHEAD = 512  # Frames and ranges: about what can be proposed during a round of hindsight.
 
 # Of a run's settings, those whose values would tell a user nothing.

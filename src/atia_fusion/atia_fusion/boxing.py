@@ -90,7 +90,7 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     xyxy = expected[keep] + nearby @ leftover * sides[keep]
 
     around = np.exp(-np.abs(t_s[keep, None] - t_s) / max(NEARBY_S, NEARBY_LOOKS * np.ptp(t_s) / looked.sum()))
-    local_seen = around[:, seen].sum(axis=1) / around[:, looked].sum(axis=1)
+    sighted_near, looked_near, log_odds_near = (seen, looked, seen * rows["log_odds"]) @ around.T
     # Between key frames, a box counts as seen if it was seen in the nearer one.
     vouched = np.interp(t_s[keep], t_s[looked], seen[looked])
     unseen_s *= vouched < 1
@@ -104,6 +104,6 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
         unseen_s,
         beyond[keep] & (vouched <= 0.5),
         nearby @ misfit,
-        local_log_odds,
-        local_seen,
+        log_odds_near / sighted_near,
+        sighted_near / looked_near,
     )

@@ -138,23 +138,9 @@ def test_exporting_uses_no_network_either(tmp_path):
 
 
 @needs_ultralytics
-@pytest.mark.parametrize("architecture", ["yolo11n", "yolo26n"])
-def test_an_export_gives_the_boxes_of_its_weights_and_is_then_run_without_torch(
-    architecture, frame, tmp_path
-):
-    weights = random_weights(architecture, tmp_path)
-    fast, plain = load_fastest("ultralytics", weights), load_detector("ultralytics", weights)
-    if plain.device != "cpu":
+def test_weights_that_were_exported_once_are_run_without_torch(tmp_path):
+    if load_fastest("ultralytics", weights := random_weights("yolo26n", tmp_path)).device != "cpu":
         pytest.skip("a GPU runs the weights themselves")
-    fast._core.set_property(
-        "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
-    )  # Random weights amplify any rounding.
-    for image, side_px in ((frame.picture.pixels(), None), (frame.picture.pixels()[:333, :100], 160)):
-        (found,), (expected,) = (it.detect([image], 0.03, side_px) for it in (fast, plain))
-        expected = expected[(expected.xyxy[:, 2:] > expected.xyxy[:, :2]).all(axis=1)]
-        same = (iou(expected.xyxy, found.xyxy) > 0.98) & (expected.names[:, None] == found.names)
-        same &= np.abs(expected.scores[:, None] - found.scores) < 2e-3
-        assert len(expected) > 10 and same.any(axis=1).mean() > 0.97  # A few lie just at a threshold.
     assert_runs_silently(weights, tmp_path, FROM_THE_CACHE)
 
 

@@ -65,7 +65,7 @@ def _runs_compiled() -> bool:
 
 
 def import_ahead() -> None:
-    """Importing torch and Ultralytics holds Python's lock for seconds, which a running node cannot spare."""
+    """Importing a runtime holds Python's lock for up to seconds, which a running node cannot spare."""
     with suppress(ImportError):
         if _runs_compiled():
             import_module("atia_core.detectors.compiled")

@@ -1,6 +1,7 @@
 """The annotated video of a run, drawn from what the dataset holds."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -16,10 +17,18 @@ SAMPLED_LABELS = 5000  # Enough to judge how far away things are.
 def write_video(dataset: Dataset, run: Run, on_progress: Callable[[int, int], None]) -> Path:
     path, span = dataset.video_path(run), dataset.span(run)
     painter = Painter(next(dataset.frames(run)).frame.lens, _reach_m(dataset, run))
-    with replacing(path) as draft, closing(Clip(draft, span.fps, painter.size_px)) as clip:
+    with (
+        replacing(path) as draft,
+        closing(Clip(draft, span.fps, painter.size_px)) as clip,
+        ThreadPoolExecutor(1) as encoder,  # It codes one picture while the next is painted.
+    ):
+        coding = encoder.submit(lambda: None)
         for done, final in enumerate(dataset.final_frames(run), start=1):
-            clip.add(painter.paint(final))
+            picture = painter.paint(final)
+            coding.result()
+            coding = encoder.submit(clip.add, picture)
             on_progress(done, span.frames)
+        coding.result()
     return path
 
 

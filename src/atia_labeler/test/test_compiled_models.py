@@ -1,11 +1,13 @@
-"""INT8, with a model that has really learnt a drawn yard."""
+"""Exports and INT8, with a model that has really learnt a drawn yard."""
 
 import shutil
 
+import numpy as np
 import pytest
 
+from atia_core.boxes import iou
 from atia_core.detectors.exports import int8_export
-from atia_core.detectors.loading import load_fastest
+from atia_core.detectors.loading import load_detector, load_fastest
 from atia_core.errors import InputError
 from atia_labeler.curation.curator import curate
 from atia_labeler.dataset.reader import open_dataset
@@ -28,6 +30,22 @@ quantising = pytest.importorskip("atia_labeler.learning.quantising", reason="nee
 def test_it_is_kept_only_if_it_is_as_accurate_and_faster(before, after, objection):
     found = quantising.Check(100, quantising.Trial(*before), quantising.Trial(*after)).objection
     assert objection in found if objection else found is None
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("window", "side_px"), [(np.s_[:, :], None), (np.s_[3:110, :], None), (np.s_[:, 9:120], 128)]
+)
+def test_an_export_gives_the_boxes_of_its_weights(learnt, window, side_px):
+    image = learnt.frame(7).frame.picture.pixels()[window]
+    detectors = [load("ultralytics", str(learnt.weights)) for load in (load_fastest, load_detector)]
+    found, expected = (it.detect([image], 0.1, side_px)[0] for it in detectors)
+    best = expected[expected.scores > 0.3]
+    nearest = iou(best.xyxy, found.xyxy).argmax(axis=1)
+    assert len(best) and list(found.names[nearest]) == list(best.names)
+    # bfloat16 keeps under three digits.
+    np.testing.assert_allclose(found.xyxy[nearest], best.xyxy, atol=1.5)
+    np.testing.assert_allclose(found.scores[nearest], best.scores, atol=0.05)
 
 
 @pytest.mark.alone
