@@ -37,6 +37,7 @@ SUSPECT_LEAD = 6.0
 
 # Multipath is not quite Gaussian, so the more of it a rig has, the more its Bayes factors are discounted.
 DISTRUST = 0.25
+SHARPENING = 0.3  # Without any, the model is too cautious: names are right far more often than it says.
 # They are inexact, too: by up to this much in log odds for a piece of a second, and more for a longer one.
 BLUR = 0.38
 BLUR_POWER = 0.3
@@ -177,7 +178,8 @@ class Associator:
         log_odds = np.array([candidate.log_odds for candidate in candidates])
         blur = BLUR * np.array([np.ptp(piece.part.t_s) + 0.5 for piece in pieces]) ** BLUR_POWER
         blur *= math.sqrt(self.survey.doubt)
-        posterior = assign(log_odds, exclusive(pieces, self._vocabulary), blur)
+        sharpened = log_odds * (1 + SHARPENING * (1 - self.survey.doubt))
+        posterior = assign(sharpened, exclusive(pieces, self._vocabulary), blur)
         for row, device in zip(*np.nonzero(_suspected(pieces, log_odds, posterior)), strict=True):
             pieces[row].suspected[hearing.devices[device]] = float(posterior[row, device])
         self._priors.count_carriers(pieces, posterior.sum(axis=1).clip(max=1))

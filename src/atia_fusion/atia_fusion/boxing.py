@@ -94,7 +94,6 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
     # Between key frames, a box counts as seen if it was seen in the nearer one.
     vouched = np.interp(t_s[keep], t_s[looked], seen[looked])
     unseen_s *= vouched < 1
-    local_log_odds = around[:, seen] @ rows["log_odds"][seen] / around[:, seen].sum(axis=1)
     return Trace(
         frames[keep],
         path.first + row[keep].clip(0, len(path.rows) - 1),

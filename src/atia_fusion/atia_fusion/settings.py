@@ -124,7 +124,7 @@ class FusionNodeSettings(Settings):
     promoted: FilePath | None = None
     """The weights that are in service at the start."""
     expect_models: bool = False
-    """Import what runs a model at the start, where it is installed, so that a model's promotion costs no frame."""
+    """Import what runs a model at the start, where it is installed, so that a promotion costs no frame."""
     bag: FilePath | None = None
     """The bag that is being replayed."""
     bag_identity: str | None = None
