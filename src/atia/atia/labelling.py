@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import takewhile
@@ -25,6 +25,7 @@ from atia_core.rig import Rig, load_rig
 from atia_fusion.brief import Brief
 from atia_fusion.engine import Engine
 from atia_fusion.lookout import Glimpse, Heard
+from atia_fusion.proposers.base import Proposer
 from atia_fusion.proposers.choose import ProposerMaker, choose_proposer
 from atia_fusion.provenance import origin_of_boxes, provenance
 from atia_labeler.dataset.catalogue import Catalogue
@@ -35,8 +36,6 @@ from atia_labeler.dataset.seam import Seam
 from atia_labeler.dataset.writer import DatasetWriter
 from atia_labeler.erasure.leftovers import remove_earlier_images
 
-# These proposers spend their time outside Python's lock, so they work while hindsight does.
-OVERLAPPED = ("ultralytics", "hub")
 AHEAD = 512  # Frames and ranges: about what can be proposed during a round of hindsight.
 
 # Of a run's settings, those whose values would tell a user nothing.
@@ -109,7 +108,7 @@ class Setup:
 
 def label_in_turn(
     recordings: Iterable[Path], dataset: DatasetWriter, setup: Setup, redo: bool, stop: Event
-) -> Iterator[Labelled]:
+) -> Generator[Labelled, None, None]:
     """Label what the dataset lacks of each. Once `stop` is set, store what waits and return."""
     for path in takewhile(lambda _: not stop.is_set(), recordings):
         started_s = time.monotonic()
@@ -138,12 +137,15 @@ def label_cameras(
     """Those of one recording, each with the run that it carries on."""
     if all(run and run.complete for run in begun):
         return [Outcome(run, dataset.span(run).frames, 0) for run in begun if run]
-    path, engine = cameras[0].path, _make_engine(cameras, setup, dataset)
+    path, proposers = cameras[0].path, _make_proposers(cameras, setup)
+    engine = _make_engine(cameras[0], proposers, setup, dataset)
     dataset.add_classes(setup.registry.classes)
-    runs = {
-        it.camera: run or dataset.start_run(it.identity, it.camera, str(path.absolute()), setup.settings(it))
-        for it, run in zip(cameras, begun, strict=True)
-    }
+
+    def start(camera: Recording) -> Run:
+        notes = setup.settings(camera) | {"runtime": proposers[camera.camera].runtime}
+        return dataset.start_run(camera.identity, camera.camera, str(path.absolute()), notes)
+
+    runs = {camera.camera: run or start(camera) for camera, run in zip(cameras, begun, strict=True)}
     before = {name: dataset.span(run).frames for name, run in runs.items()}
     seams = {name: Seam(dataset, run) for name, run in runs.items()}
     stream = stream_together(cameras, [seam.restart_index for seam in seams.values()])
@@ -153,7 +155,8 @@ def label_cameras(
             for name, run in runs.items()
         }
         watched = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
-        if cores() > 1 and any(run.settings["proposed_by"] in OVERLAPPED for run in runs.values()):
+        # A model spends its time outside Python's lock, so it can work while hindsight does.
+        if cores() > 1 and any(proposer.runtime for proposer in proposers.values()):
             watched = stack.enter_context(closing(read_ahead(watched, AHEAD)))
         for final in engine.review(_followed(watched, cameras, engine, setup, on_progress)):
             if new := seams[final.frame.camera].join(final):
@@ -206,7 +209,7 @@ def _run_to_continue(catalogue: Catalogue, recording: Recording, setup: Setup, r
     return None if changes else run
 
 
-def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter) -> Engine:
+def _make_proposers(cameras: list[Recording], setup: Setup) -> dict[str, Proposer]:
     config, makers = setup.config, dict[tuple[bool, ...], ProposerMaker]()
     cases = {it.camera: (it.has_pictures, it.has_detections, it.fixed_camera) for it in cameras}
     for case in dict.fromkeys(cases.values()):  # Cameras that are alike share a model.
@@ -220,10 +223,17 @@ def _make_engine(cameras: list[Recording], setup: Setup, dataset: DatasetWriter)
             fixed_camera=fixed,
             spare_cores=1,
         )
-    routes = past_routes(dataset, cameras[0].identity) if "unusual_route" in config.site.event_kinds else []
+    return {camera: makers[case]() for camera, case in cases.items()}
+
+
+def _make_engine(
+    recording: Recording, proposers: Mapping[str, Proposer], setup: Setup, dataset: DatasetWriter
+) -> Engine:
+    config = setup.config
+    routes = past_routes(dataset, recording.identity) if "unusual_route" in config.site.event_kinds else []
     offsets_m = setup.rig.offsets_m if setup.rig else {}
     brief = Brief(config.fusion, setup.registry.classes, setup.policy(), offsets_m, config.site, routes)
-    return Engine(brief, lambda camera: makers[cases[camera]](), setup.registry)
+    return Engine(brief, proposers.__getitem__, setup.registry)
 
 
 def _followed(

@@ -28,6 +28,7 @@ def _rows(dataset: Dataset, run: Run) -> dict[str, str]:
     return {
         "Frames": f"{span.frames:,} over {span.last_t_s - span.first_t_s:,.1f} s"
         + ("" if span.images else ", without images"),
+        "Model run by": run.settings.get("runtime") or "",
         "Labels": f"{train:,} to train on{f' ({by_class})' if train else ''}, {counts.ignore:,} to ignore, "
         f"on {_counted(counts.tracks, 'track')}",
         "Radio confirmed": f"{counts.confirmed:,} training labels ({counts.confirmed / max(train, 1):.0%}), "

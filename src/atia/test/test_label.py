@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections import defaultdict
 
 import cv2
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 
 from atia_core.pseudonyms import Pseudonyms
+from atia_fusion.proposers.stored import StoredProposer
 from atia_labeler.dataset.reader import open_dataset
 
 FPS, FRAMES, FOCAL_PX, CAMERA_HEIGHT_M = 4, 200, 300, 1.5
@@ -276,3 +278,22 @@ def test_demo_runs_twice(atia, out):
     assert "simulated" in said
     assert len({row["recording"] for row in rows}) == len(list(out.glob("videos/*.mp4"))) == 1
     assert len({row["device"] for row in rows if row["device"]}) >= 3
+
+
+def test_a_model_that_works_beside_hindsight_gives_the_same_labels(atia, recording, tmp_path, monkeypatch):
+    threads = {1: set(), 2: set()}
+    monkeypatch.setattr(StoredProposer, "runtime", "the test")
+    for cores, own in threads.items():
+
+        def propose(_, frame, own=own):
+            own.add(threading.current_thread())
+            return frame.detections
+
+        monkeypatch.setattr("atia.labelling.cores", lambda cores=cores: cores)
+        monkeypatch.setattr(StoredProposer, "propose", propose)
+        assert re.search(
+            "Model run by +the test", atia("label", recording, "--out", tmp_path / str(cores))[1]
+        )
+    assert threads[1] == {threading.main_thread()} != threads[2]
+    assert labels_csv(tmp_path / "1") == labels_csv(tmp_path / "2")
+    assert_whole(tmp_path / "2")

@@ -128,3 +128,12 @@ def test_an_image_is_refused_by_its_header(side_px):
             decode_compressed(encoded, "")
     with pytest.raises(InputError, match="over the limit of 64 megapixels"):
         decode_raw(b"", "mono8", side_px, side_px, side_px, big_endian=False)
+
+
+def test_a_log_too_long_to_locate_in_one_piece_is_refused(atia, folder, monkeypatch):
+    monkeypatch.setattr("atia_fusion.locating.log.MOST_LOCATED_RANGES", 100)
+    (folder / "ranges.csv").write_text(ranges(101, anchors=3))
+    status, said = atia(
+        "locate", folder / "ranges.csv", "--anchors", folder / "anchors.csv", "--out", folder / "t.csv"
+    )
+    assert status == 1 and "over the limit of 100 ranges" in said

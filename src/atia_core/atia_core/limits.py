@@ -16,6 +16,8 @@ MOST_DEVICES = 1000
 MOST_ANCHORS = 200
 MOST_RANGES_HZ = 10_000
 
+MOST_LOCATED_RANGES = 5_000_000  # `atia locate` holds a whole log, at about 1 kB a range.
+
 MOST_MESSAGE_BYTES = 512_000_000  # Also of a compressed chunk, once it is inflated.
 MOST_YAML_BYTES = 8_000_000
 MOST_YAML_VALUES = 1_000_000  # With each alias written out.

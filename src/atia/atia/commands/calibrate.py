@@ -24,7 +24,7 @@ from atia_fusion.calibration.rig_file import only_for_this_recording, rig_text
 from atia_fusion.proposers.choose import choose_proposer
 
 
-@with_setting_options("fusion", "recording", without=("lag", "use_radio"))
+@with_setting_options("fusion", "recording", without=("lag", "use_radio", "key_frames"))
 def calibrate(
     recording: Annotated[Path, typer.Argument(help="A bag or a recording folder, of a walk with a tag.")],
     out: Annotated[Path, typer.Option(help="The rig file to write. Its plot goes beside it.")] = Path(

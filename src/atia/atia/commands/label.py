@@ -1,5 +1,7 @@
 """`atia label`."""
 
+from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,13 +11,13 @@ from atia.cli import EXIT_INTERRUPTED, report_error
 from atia.config import load_config
 from atia.fleet.dispatch import label_side_by_side
 from atia.fleet.local import most_workers
-from atia.labelling import Setup, label_in_turn
+from atia.labelling import Labelled, Setup, label_in_turn
 from atia.setting_options import ConfigFile, override, with_setting_options
 from atia.summary import print_next_steps, print_outcomes
 from atia.terminal import progress_bar, stopping_gently
 from atia_core.errors import InputError
 from atia_labeler.dataset.labels_csv import write_tables
-from atia_labeler.dataset.reader import Run
+from atia_labeler.dataset.reader import Dataset, Run
 from atia_labeler.dataset.writer import check_key_is_outside, write_dataset
 from atia_labeler.drawing.video import write_video
 from atia_labeler.erasure.retention import expire
@@ -48,8 +50,8 @@ def label(
 ) -> None:
     """Label recordings into a dataset.
 
-    A run that was stopped or killed carries on where it left off, and a recording that the dataset
-    holds already is not added again.
+    Several are labelled side by side. A run that was stopped or killed carries on, and a recording that the
+    dataset holds already is not added again.
     """
     configuration = override(load_config(config), settings)
     check_key_is_outside(configuration.key_file, out)
@@ -68,24 +70,17 @@ def label_into(
     workers: int | None = None,
     ray: str | None = None,
 ) -> None:
-    runs: dict[int, Run] = {}
-    failures = 0
+    crew = _crew(len(recordings), setup, workers, ray)
     with write_dataset(out, setup.pseudonyms) as dataset:
         if (keep_days := setup.policy().keep_days) and (frames := expire(dataset, keep_days)):
             typer.echo(f"Deleted {frames:,} frames that had been kept for {keep_days:g} days.")
         with stopping_gently() as stop:
-            crew = _crew(len(recordings), setup, workers, ray)
             if crew == 1:
                 labelled = label_in_turn(recordings, dataset, setup, redo, stop)
             else:
                 labelled = label_side_by_side(recordings, dataset, setup, crew, redo, stop)
-            for path, outcomes, seconds, fault in labelled:
-                if fault:
-                    report_error(fault if str(path) in fault else f"{path}: {fault}")
-                    failures += 1
-                else:
-                    print_outcomes(path, dataset, outcomes, seconds)
-                    runs |= {outcome.run.id: outcome.run for outcome in outcomes}
+            with closing(labelled):
+                runs, failures = _report(labelled, dataset)
             if stop.is_set() and crew != 1:
                 typer.echo("Stopped. Run the same command again to label the other recordings.")
             dataset.sweep()
@@ -104,6 +99,19 @@ def label_into(
         raise InputError(f"{failures} of {len(recordings)} recordings could not be labelled; see above.")
     if failures:
         raise typer.Exit(1)
+
+
+def _report(labelled: Iterable[Labelled], dataset: Dataset) -> tuple[dict[int, Run], int]:
+    """Each as it comes. Returns the runs by their ids, and how many recordings failed."""
+    runs, failures = dict[int, Run](), 0
+    for path, outcomes, seconds, fault in labelled:
+        if fault:
+            report_error(fault if str(path) in fault else f"{path}: {fault}")
+            failures += 1
+        else:
+            print_outcomes(path, dataset, outcomes, seconds)
+            runs |= {outcome.run.id: outcome.run for outcome in outcomes}
+    return runs, failures
 
 
 def _crew(recordings: int, setup: Setup, workers: int | None, ray: str | None) -> int | str:

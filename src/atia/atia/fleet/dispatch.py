@@ -1,7 +1,7 @@
 """Hands recordings to a crew, and merges what it makes in the order in which they were named."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -28,7 +28,7 @@ def label_side_by_side(
     workers: int | str,
     redo: bool,
     stop: Event,
-) -> Iterator[Labelled]:
+) -> Generator[Labelled, None, None]:
     """`workers` is a number of processes, or a Ray address. Once `stop` is set, only what is done is kept."""
     dataset.check_policy(setup.policy().digest)
     parts = dataset.folder.absolute() / PARTS

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from atia_core.errors import InputError
+from atia_core.limits import MOST_LOCATED_RANGES
 from atia_core.recordings.range_log import COLUMNS, FIRST_FRAME_NS, RangeLog
 from atia_core.records import Range
 from atia_core.screening import LONGEST_RANGE_M, RangeScreen
@@ -35,6 +36,10 @@ def read_log(path: Path, conceal: Callable[[str], str]) -> Log:
     table, names = RangeLog(path), _run_names(path)
     groups: dict[tuple[str, str], list[Range]] = {}
     for it in table.readings(str):
+        if table.readable > MOST_LOCATED_RANGES:
+            raise InputError(
+                f"{path}: over the limit of {MOST_LOCATED_RANGES:,} ranges; split it by device or by day"
+            )
         device, run = conceal(it.device), names[table.readable + table.unreadable - 1] if names else ""
         stamp_ns = it.stamp_ns - FIRST_FRAME_NS
         reading = Range(stamp_ns, conceal(it.anchor), device, it.range_m, _UNPLACED, it.rssi_dbm)
