@@ -4,13 +4,15 @@ import ctypes
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from atia_core.detectors.base import Detector
 from atia_core.detectors.cache import local_weights
-from atia_core.detectors.exports import float_export, int8_export
+from atia_core.detectors.exports import Export, float_export, int8_export
+from atia_core.digests import digest_of_file
 from atia_core.errors import InputError
 
 _EXTRAS = {"ultralytics": "train", "hub": "hub"}
@@ -45,10 +47,16 @@ def load_fastest(library: str, model: str, spare_cores: int = 0) -> Detector:
     plain = None if weights.is_file() else load_detector(library, model)  # That downloads them.
     with suppress(OSError):  # A vehicle's home may be read-only.
         if export := int8_export(weights) or float_export(weights):
-            from atia_core.detectors.compiled import CompiledDetector
-
-            return CompiledDetector(export, spare_cores)
+            return _compiled(export.network, digest_of_file(export.network.with_suffix(".bin")), spare_cores)
     return plain or load_detector(library, model)
+
+
+@lru_cache(1)
+def _compiled(network: Path, digest: str, spare_cores: int) -> Detector:
+    """Each of a thousand recordings would otherwise compile it again. `digest` tells whether it has changed."""
+    from atia_core.detectors.compiled import CompiledDetector
+
+    return CompiledDetector(Export.read(network.parent), spare_cores)
 
 
 def _runs_compiled() -> bool:
