@@ -53,7 +53,7 @@ def load_fastest(library: str, model: str, spare_cores: int = 0) -> Detector:
 
 @lru_cache(1)
 def _compiled(network: Path, digest: str, spare_cores: int) -> Detector:
-    """Each of a thousand recordings would otherwise compile it again. `digest` tells whether it has changed."""
+    """Each of many recordings would otherwise compile it again. `digest` tells whether it has changed."""
     from atia_core.detectors.compiled import CompiledDetector
 
     return CompiledDetector(Export.read(network.parent), spare_cores)
