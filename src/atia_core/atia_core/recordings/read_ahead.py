@@ -1,10 +1,9 @@
 """Work on a second core, which OpenCV and the detectors allow by releasing the interpreter's lock."""
 
+from collections import deque
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from queue import Queue
-from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,25 +11,11 @@ Item = TypeVar("Item")
 
 def read_ahead(items: Generator[Item, None, None], depth: int = 3) -> Generator[Item, None, None]:
     """The same items, none of which may be None, made on another thread at most `depth` ahead."""
-    made, unwanted = Queue[Item | None](depth), Event()
-
-    def make() -> None:
+    with closing(items), ThreadPoolExecutor(1, thread_name_prefix="read_ahead") as thread:
+        pending = deque(thread.submit(next, items, None) for _ in range(depth))
         try:
-            with closing(items):
-                for item in items:
-                    made.put(item)
-                    if unwanted.is_set():
-                        break
-        finally:
-            made.put(None)
-
-    with ThreadPoolExecutor(1, thread_name_prefix="read_ahead") as thread:
-        making, item = thread.submit(make), object()
-        try:
-            while (item := made.get()) is not None:
+            while (item := pending.popleft().result()) is not None:
+                pending.append(thread.submit(next, items, None))
                 yield item
         finally:
-            unwanted.set()
-            while item is not None:
-                item = made.get()
-        making.result()
+            thread.shutdown(cancel_futures=True)
