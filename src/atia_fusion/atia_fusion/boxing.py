@@ -91,8 +91,8 @@ def trace(path: Path, wanted: range, lens: Lens, size_m: Floats, jitter: float) 
 
     around = np.exp(-np.abs(t_s[keep, None] - t_s) / max(NEARBY_S, NEARBY_LOOKS * np.ptp(t_s) / looked.sum()))
     sighted_near, looked_near, log_odds_near = (seen, looked, seen * rows["log_odds"]) @ around.T
-    # Between key frames, a box counts as seen if it was seen in the nearer one.
-    vouched = np.interp(t_s[keep], t_s[looked], seen[looked])
+    # Between key frames, a box counts as seen if it was seen in the nearer. After the last, none does.
+    vouched = np.interp(t_s[keep], t_s[looked], seen[looked], right=0)
     unseen_s *= vouched < 1
     return Trace(
         frames[keep],

@@ -11,6 +11,7 @@ from atia_core.registry import Registry
 from atia_fusion.brief import Brief
 from atia_fusion.calibration.watch import as_problems
 from atia_fusion.hindsight import Hindsight
+from atia_fusion.key_frames import LEAST_LAG_S
 from atia_fusion.lookout import Glimpse, Heard, Lookouts
 from atia_fusion.proposers.base import Proposer
 
@@ -23,7 +24,8 @@ class Engine:
         self._lookouts = Lookouts(brief.settings, make_proposer, registry, brief.policy.pseudonyms)
         self._hindsight = Hindsight(brief, self._look_again)
         self._moved: set[str] = set()
-        self._key_frames = brief.settings.key_frames is not False
+        asked = brief.settings.key_frames
+        self._key_frames = brief.settings.lag >= LEAST_LAG_S if asked is None else asked
         self._spare_unless_masking(brief.policy)
 
     def change_policy(self, policy: Policy) -> None:

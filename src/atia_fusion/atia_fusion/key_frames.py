@@ -15,6 +15,7 @@ CALM_S = (
     0.55  # Within `boxing.EXTEND_S`, so that whoever has just come is drawn back to the key frame before.
 )
 
+LEAST_LAG_S = 1.0  # With less, a frame could become final before the next key frame has shown who was in it.
 MOVING_MPS = 0.5
 ELBOW_ROOM = 0.2  # Of a box's width, on either side.
 MEETING_IOU = 0.15

@@ -21,7 +21,7 @@ class FusionSettings(Settings):
     """Ultralytics weights by name or path, or a Hugging Face detector as `owner/name` or a folder."""
     key_frames: bool | None = None
     """Run a model on key frames and on crops around carriers, and carry boxes between them. By default
-    recordings do, and live cameras look at every whole frame. So does any run whose policy masks."""
+    recordings do, with a `lag` of 1 s or more, and live cameras do not. No run does whose policy masks."""
     export_model: bool = True
     """On a CPU, run Ultralytics weights through a cached OpenVINO export, and not through torch."""
     lag: float = Field(15.0, ge=0, le=60)

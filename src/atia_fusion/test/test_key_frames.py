@@ -25,7 +25,7 @@ def looks_s(world, **options):
 def test_boxes_between_key_frames_are_as_good_and_do_not_count_as_missed(yard):
     assert len(looks_s(yard)) < 0.3 * len(yard.final) == 36
     for actor in (yard.ann, yard.bob, yard.stranger):
-        assert yard.share(actor, lambda label: label.use == "train" and not label.filled) > 0.97
+        assert yard.share(actor, lambda label: label.use == "train" and not label.filled, 0, 11.4) > 0.97
         boxes = [(np.array([it.xyxy]), yard.box(actor, t_s)[None]) for t_s, it in yard.labels_of(actor) if it]
         assert np.mean([iou(*pair) for pair in boxes]) > 0.85
     assert min(yard.named(yard.ann), yard.named(yard.bob)) > 0.9
@@ -45,8 +45,8 @@ def test_a_vehicle_looks_more_often_and_keeps_its_boxes_on_what_it_passes(vehicl
     assert vehicle.share(parked, lambda label: label.use == "train", 1, 6) == 1
 
 
-@pytest.mark.parametrize("options", [{"key_frames": False}, {"policy": "opt_out: [ann]"}])
-def test_every_frame_is_looked_at_when_that_is_asked_for_or_a_mask_rests_on_it(yard, options):
+@pytest.mark.parametrize("options", [{"key_frames": False}, {"lag": 0.5}, {"policy": "opt_out: [ann]"}])
+def test_every_frame_is_looked_at_on_request_without_hindsight_or_where_a_mask_rests_on_it(yard, options):
     assert len(looks_s(yard, **options)) == len(yard.final)
 
 

@@ -1,5 +1,6 @@
 """Exports and INT8, with a model that has really learnt a drawn yard."""
 
+import os
 import shutil
 
 import numpy as np
@@ -63,5 +64,8 @@ def test_an_int8_network_runs_in_place_of_its_own_weights_and_of_no_others(learn
     detector = load_fastest("ultralytics", str(weights))
     assert detector.runtime == "OpenVINO in INT8"
     assert Ranking.of("car", examples, detect_all(detector, examples)).average_precision() > 0.8
+    os.truncate(tmp_path / "best.int8/network.bin", 1000)
+    with pytest.raises(InputError, match=r"best\.int8 is damaged"):
+        load_fastest("ultralytics", str(weights))
     weights.write_bytes(weights.read_bytes() + b"\0")
     assert quantising.int8_folder(weights).exists() and not int8_export(weights)

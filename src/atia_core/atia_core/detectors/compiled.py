@@ -9,7 +9,7 @@ import numpy as np
 from atia_core.arrays import Floats, Pixels
 from atia_core.boxes import Boxes
 from atia_core.cores import cores
-from atia_core.detectors.exports import Export
+from atia_core.detectors.exports import Export, damaged
 from atia_core.detectors.quiet_openvino import openvino
 from atia_core.picture import NOTHING_GREY
 
@@ -28,7 +28,10 @@ class CompiledDetector:
         self.runtime = "OpenVINO" + " in INT8" * bool(export.card.quantised_from)
         self._card, self._names = export.card, np.array(export.card.names, dtype=object)
         self._core, self._threads = openvino.Core(), max(cores() - spare_cores, 1)
-        self._network = self._core.read_model(export.network)
+        try:
+            self._network = self._core.read_model(export.network)
+        except RuntimeError:
+            raise damaged(export.network.parent) from None
         self._request = lru_cache(MOST_SHAPES)(self._compile)
 
     def detect(self, images: Sequence[Pixels], least_score: float, side_px: int | None = None) -> list[Boxes]:

@@ -7,11 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from atia_core.atomic import flush_to_disk
 from atia_core.detectors.cache import cache_folder
 from atia_core.digests import digest_of, digest_of_file
+from atia_core.errors import InputError
 from atia_core.locks import locked
 
 NETWORK, CARD = "network.xml", "card.json"
@@ -37,15 +38,24 @@ class Export(NamedTuple):
         return cls(folder / NETWORK, Card.model_validate_json((folder / CARD).read_bytes()))
 
 
+def damaged(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} is damaged, or was copied in part. Delete it, and the weights are used again."
+    )
+
+
 def int8_folder(weights: Path) -> Path:
     return weights.with_suffix(".int8")
 
 
 def int8_export(weights: Path) -> Export | None:
     """What `atia quantize` left beside these very weights."""
-    if not (int8_folder(weights) / CARD).exists():
+    if not ((folder := int8_folder(weights)) / CARD).exists():
         return None
-    export = Export.read(int8_folder(weights))
+    try:
+        export = Export.read(folder)
+    except ValidationError:
+        raise damaged(folder) from None
     return export if export.card.quantised_from == digest_of_file(weights) else None
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from atia_core.detectors.base import Detector
 from atia_core.detectors.cache import local_weights
 from atia_core.detectors.exports import Export, float_export, int8_export
-from atia_core.digests import digest_of_file
+from atia_core.digests import digest_of, digest_of_file
 from atia_core.errors import InputError
 
 _EXTRAS = {"ultralytics": "train", "hub": "hub"}
@@ -47,7 +47,11 @@ def load_fastest(library: str, model: str, spare_cores: int = 0) -> Detector:
     plain = None if weights.is_file() else load_detector(library, model)  # That downloads them.
     with suppress(OSError):  # A vehicle's home may be read-only.
         if export := int8_export(weights) or float_export(weights):
-            return _compiled(export.network, digest_of_file(export.network.with_suffix(".bin")), spare_cores)
+            return _compiled(
+                export.network,
+                digest_of(map(digest_of_file, sorted(export.network.parent.iterdir()))),
+                spare_cores,
+            )
     return plain or load_detector(library, model)
 
 
