@@ -9,15 +9,18 @@ DEMO := .venv-demo
 DEV := .venv-$(subst $(comma),-,$(EXTRAS))
 
 # A sourced ROS installation would put its own NumPy and pytest plugins ahead of the environment's.
-ROS_PYTHONPATH := $(PYTHONPATH)
+export ROS_PYTHONPATH := $(or $(ROS_PYTHONPATH),$(PYTHONPATH))
 unexport PYTHONPATH
 
-.PHONY: demo test test-python test-nodes chromium lint docs
+.PHONY: demo test test-python test-nodes build-nodes chromium lint docs
 
 demo: $(DEMO)/.installed
 	$(DEMO)/bin/atia demo
 
-test: test-python test-nodes
+# Setting up is mostly waiting for downloads, so its three parts go side by side.
+test:
+	$(MAKE) --jobs 3 --output-sync $(DEV)/.installed chromium build-nodes
+	$(MAKE) test-python test-nodes
 
 test-python: $(DEV)/.installed chromium
 	OMP_NUM_THREADS=1 $(DEV)/bin/pytest -m 'not alone' --numprocesses 2 --dist loadfile
@@ -29,8 +32,12 @@ chromium:
 	command -v chromium || command -v chromium-browser || ! command -v apt-get || \
 		($(AS_ROOT) apt-get update -qq && $(AS_ROOT) apt-get install -qq --no-install-recommends chromium fonts-dejavu-core)
 
+NODE_TESTS := PYTHON='$(PYTHON)' PYTHONPATH='$(ROS_PYTHONPATH)' test/run
 test-nodes:
-	PYTHON='$(PYTHON)' PYTHONPATH='$(ROS_PYTHONPATH)' test/run
+	$(NODE_TESTS)
+
+build-nodes:
+	$(NODE_TESTS) --version
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check .
