@@ -24,7 +24,7 @@ HERE = Path(__file__).parent
 
 
 def page(home: Scene, _: Scene) -> None:
-    for labels in (2000, 100_000):
+    for labels in (10_000, 100_000):
         subprocess.run(
             [sys.executable, HERE / "review_speed.py", home.work, home.folder, f"--labels={labels}"],
             check=True,

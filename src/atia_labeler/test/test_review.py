@@ -360,9 +360,17 @@ def test_looks_come_from_the_detector(lot, learnt):
         assert looks_apart(lot, choose_source("detector", ledger)) > 1.3
 
 
-def test_looks_come_from_dinov2(lot):
+def test_looks_come_from_dinov2_which_once_it_is_here_needs_no_network(lot, monkeypatch):
     pytest.importorskip("transformers", reason="needs the `hub` extra")
     try:
         assert looks_apart(lot.fill(10), Source("dinov2", DINOV2)) > 1.3
     except InputError as error:
         pytest.skip(f"needs the model: {error}")
+    from transformers import Dinov2Model
+
+    load, asked = Dinov2Model.from_pretrained, {}
+    monkeypatch.setattr(
+        Dinov2Model, "from_pretrained", lambda name, **it: asked.update(it) or load(name, **it)
+    )
+    assert looks_apart(lot, Source("dinov2", DINOV2, "again")) > 1.3
+    assert asked["local_files_only"]

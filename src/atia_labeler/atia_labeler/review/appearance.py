@@ -74,7 +74,9 @@ def _embedder(source: Source) -> Callable[[Sequence[Pixels]], Floats]:
         return lambda pictures: np.array([describe_cells(it, PLAIN_CELLS).ravel() for it in pictures])
     from atia_labeler.review import embedders
 
-    return (embedders.dinov2 if source.kind == "dinov2" else embedders.detector)(source.model)
+    if source.kind == "dinov2":
+        return embedders.dinov2(source.model, offline=_is_downloaded(source.model))
+    return embedders.detector(source.model)
 
 
 def _packed(look: Floats) -> bytes:

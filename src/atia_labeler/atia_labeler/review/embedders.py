@@ -15,12 +15,13 @@ DETECTOR_PX = 128
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def dinov2(name: str) -> Embedder:
+def dinov2(name: str, *, offline: bool) -> Embedder:
+    """Unless `offline`, the hub is asked for the latest version even of a model that is here."""
     from atia_core.detectors.quiet_transformers import transformers
 
     try:
         model = (
-            transformers.Dinov2Model.from_pretrained(name, dtype=torch.float32)
+            transformers.Dinov2Model.from_pretrained(name, dtype=torch.float32, local_files_only=offline)
             .to(_DEVICE)
             .eval()
             .requires_grad_(False)
