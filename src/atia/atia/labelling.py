@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple, Self
@@ -36,7 +36,8 @@ from atia_labeler.dataset.seam import Seam
 from atia_labeler.dataset.writer import DatasetWriter
 from atia_labeler.erasure.leftovers import remove_earlier_images
 
-AHEAD = 512  # Frames and ranges: about what can be proposed during a round of hindsight.
+BATCH = 32  # Frames and ranges. Handing each over by itself would keep the threads waking each other.
+AHEAD = 16  # Batches: about what can be proposed during a round of hindsight.
 
 # Of a run's settings, those whose values would tell a user nothing.
 _UNREADABLE = (
@@ -154,10 +155,10 @@ def label_cameras(
             name: stack.enter_context(FrameWriter(dataset, run, setup.config.labeler))
             for name, run in runs.items()
         }
-        watched = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
+        watched: Iterable[Glimpse | Heard] = engine.watch(takewhile(lambda _: not stop.is_set(), stream))
         # A model spends its time outside Python's lock, so it can work while hindsight does.
         if cores() > 1 and any(proposer.runtime for proposer in proposers.values()):
-            watched = stack.enter_context(closing(read_ahead(watched, AHEAD)))
+            watched = chain.from_iterable(stack.enter_context(closing(read_ahead(_batches(watched), AHEAD))))
         for final in engine.review(_followed(watched, cameras, engine, setup, on_progress)):
             if new := seams[final.frame.camera].join(final):
                 writers[final.frame.camera].add(new)
@@ -234,6 +235,12 @@ def _make_engine(
     offsets_m = setup.rig.offsets_m if setup.rig else {}
     brief = Brief(config.fusion, setup.registry.classes, setup.policy(), offsets_m, config.site, routes)
     return Engine(brief, proposers.__getitem__, setup.registry)
+
+
+def _batches(watched: Iterable[Glimpse | Heard]) -> Generator[list[Glimpse | Heard], None, None]:
+    news = iter(watched)
+    while batch := list(islice(news, BATCH)):
+        yield batch
 
 
 def _followed(
